@@ -22,6 +22,7 @@ endif()
 add_library(tollgate
     ${back_end}
     platform/posix.cpp
+    platform/stack.cpp
     platform/thread.cpp
     sync/countdown.cpp
     sync/counter.cpp
@@ -56,6 +57,7 @@ add_library(tollgate
     pool/roster.cpp
     pool/task_memory.cpp
     pool/timers.cpp
+    pool/unrelieved.cpp
     pool/waiting.cpp
     pool/worker.cpp
     task/async_acquire.cpp

@@ -142,6 +142,26 @@ bool pool::has_work() const noexcept {
     return false;
 }
 
+std::int64_t pool::activity() const noexcept {
+    std::int64_t total = 0;
+    for (const member* each = roster_.first(); each != nullptr; each = each->next()) {
+        const worker::gauges& shown = static_cast<const worker*>(each)->shown;
+        total += shown.sleeps.load(order::relaxed) + shown.pauses.load(order::relaxed);
+    }
+    return total;
+}
+
+bool pool::is_at_standstill() const noexcept {
+    const roster::census census = roster_.now();
+    if (census.free() > 0 && census.is_calling()) return false;
+    const std::int64_t now = activity();
+    int still = census.free();
+    for (const member* each = roster_.first(); each != nullptr; each = each->next()) {
+        if (static_cast<const worker*>(each)->shown.stuck_at.load(order::relaxed) == now) ++still;
+    }
+    return still >= census.threads();
+}
+
 void pool::await_appetite(deadline until) noexcept {
     appetite_.ask();
     platform::full_fence();  // a worker that runs dry from here on sees the question

@@ -97,6 +97,19 @@ public:
         return waiters() >= roster_.now().threads();
     }
 
+    /// Grows whenever a thread turns from working to sleeping, or to a wait that nobody relieves.
+    [[nodiscard]] std::int64_t activity() const noexcept;
+
+    /// Whether every thread is idle, or waits and has found nothing to do since the last of them
+    /// worked. A stale answer only makes a last resort come sooner or later.
+    [[nodiscard]] bool is_at_standstill() const noexcept;
+
+    /// Coroutines that wait for permits or for a group, counted only while no thread can be added.
+    void count_reliant_coroutine(int delta) noexcept { reliant_.fetch_add(delta, order::relaxed); }
+    [[nodiscard]] bool has_reliant_coroutines() const noexcept {
+        return reliant_.load(order::relaxed) > 0;
+    }
+
     // For the monitor.
 
     /// False if the system refused.
@@ -126,6 +139,7 @@ private:
     appetite appetite_;
     alignas(cache_line) timers timers_;
     atomic<int> waiters_;
+    atomic<int> reliant_;
     atomic<int> peak_threads_;
     atomic<std::int64_t> stalls_;
     atomic<bool> refused_a_thread_;

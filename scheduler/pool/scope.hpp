@@ -26,6 +26,9 @@ public:
     /// thread of its own to run what it waits for.
     [[nodiscard]] virtual bool works_for(const void* /*target*/) const noexcept { return false; }
 
+    /// Whether its job resumes a coroutine.
+    [[nodiscard]] virtual bool is_coroutine() const noexcept { return false; }
+
     /// Identifies the limit that its jobs were admitted under, if any.
     [[nodiscard]] virtual const void* limit_tag() const noexcept { return nullptr; }
 

@@ -1,5 +1,6 @@
 // What a pool's thread does when its task has to wait: it runs what it waits for while it can find
-// any, and then hands its seat over and sleeps. It never runs unrelated work.
+// any, and then hands its seat over and sleeps. unrelieved.cpp has what it does instead when no
+// thread can take that seat.
 
 #include <algorithm>
 #include <array>
@@ -24,10 +25,6 @@ constexpr std::size_t most_put_back = 16;
 
 /// A group that has fed its waiter this many more jobs than were queued may be feeding it for ever.
 constexpr std::int64_t self_feeding_jobs = 4096;
-
-/// With no thread to hand over to, a waiter polls for work at intervals that grow between these.
-constexpr std::chrono::nanoseconds shortest_poll = 20us;
-constexpr std::chrono::nanoseconds longest_poll = 1ms;
 
 }  // namespace
 
@@ -134,30 +131,6 @@ job* worker::leapfrog(const interest& needs) noexcept {
     return nullptr;
 }
 
-/// For a waiter that no other thread will relieve. Whatever it passes over ends up on the shelf.
-job* worker::rummage(const interest& needs, bool everywhere) noexcept {
-    const auto wanted = [&](const job& work) { return would_unblock(needs, work); };
-    bool moved_any = false;
-    job* found = nullptr;
-    while (found == nullptr) {
-        job* work = deque_.pop();
-        if (work == nullptr) found = home_.set_aside().take(wanted);
-        if (work == nullptr && found == nullptr) found = leapfrog(needs);
-        if (work == nullptr && (found != nullptr || !everywhere)) break;
-        if (work == nullptr) work = take_outside();
-        if (work == nullptr) work = steal();
-        if (work == nullptr) break;
-        if (wanted(*work)) {
-            found = work;
-        } else {
-            shelve(*work);
-            moved_any = true;
-        }
-    }
-    if (moved_any) roster_.announce();
-    return found;
-}
-
 /// A stand-in would steal our oldest jobs first, and each of those might block in turn.
 void worker::shelve_what_would_unblock(const interest& needs) noexcept {
     job* wanted = nullptr;  // oldest first
@@ -177,22 +150,11 @@ bool worker::wait(latch& event, deadline until, const interest* needs) noexcept 
     home_.count_waiter(1);
     const auto* outer_wait = shown.dozing_on.exchange(event.word(), order::relaxed);
 
-    std::chrono::nanoseconds poll = shortest_poll;
     while (!event.is_set() && !has_passed(until)) {
-        if (needs == nullptr || home_.can_add_threads()) {
-            event.doze(home_.has_monitor() ? until : std::min(until, home_.alarms().fire_due()));
-            continue;
-        }
-        const deadline next_timer = home_.alarms().fire_due();
-        if (job* work = rummage(*needs, poll == longest_poll || home_.are_all_waiting())) {
-            home_.count_waiter(-1);
-            execute_errand(*work);
-            settle();
-            home_.count_waiter(1);
-            poll = shortest_poll;
+        if (works_while_waiting()) {
+            wait_unrelieved(event, until, needs);
         } else {
-            event.doze(std::min({until, next_timer, deadline::after(poll)}));
-            poll = std::min(2 * poll, longest_poll);
+            event.doze(until);
         }
     }
 
@@ -203,7 +165,7 @@ bool worker::wait(latch& event, deadline until, const interest* needs) noexcept 
 }
 
 bool worker::works_while_waiting() const noexcept {
-    return !home_.can_add_threads();
+    return suspended_ != nullptr || !home_.can_add_threads();
 }
 
 bool worker::arm(timer& added, deadline when) noexcept {

@@ -32,6 +32,9 @@ constexpr int near_miss = 8;
 /// Long enough that a service which blocks now and then keeps its spares.
 constexpr auto spare_lifetime = 1s;
 
+/// A sleeping thread keeps enough for gates that are nested this deep, so as to map none once warm.
+constexpr int idle_side_stacks = 4;
+
 }  // namespace
 
 worker::worker(pool& home, int number) noexcept
@@ -42,6 +45,7 @@ void worker::main() noexcept {
     home_.thread_starts(number_);
     current_ = this;
     while (rest()) serve();
+    drop_side_stacks(0);
     current_ = nullptr;
     home_.thread_stops(number_);
     has_exited.store(true, order::release);  // pairs with pool::reap()
@@ -85,12 +89,14 @@ void worker::serve() noexcept {
             home_.recheck();
         }
         execute_errand(*work);
+        if (suspended_ != nullptr) finish_suspended();
         if (!roster_.is_seated(*this) && !roster_.take_vacant_seat(*this)) break;
     }
     settle();
     flush_frees();
     deque_.open_up();
     deque_.shrink();
+    drop_side_stacks(idle_side_stacks);
     bump(shown.sleeps);
     home_.observe(&observer::sleep, seat());
     roster_.become_free(*this, searching);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include <tollgate/detail/function_ref.hpp>
 
 #include "platform/probe.hpp"
+#include "platform/stack.hpp"
 #include "platform/thread.hpp"
 #include "pool/deque.hpp"
 #include "pool/errands.hpp"
@@ -19,7 +21,7 @@ namespace tollgate::detail {
 class pool;
 
 /// One of a pool's threads, a spare included. worker.cpp has its life between tasks, and
-/// waiting.cpp what it does when a task has to wait.
+/// waiting.cpp and unrelieved.cpp what it does when a task has to wait.
 class worker final : public host, public member {
 public:
     /// Written by its own thread with plain stores, and read by the monitor and by stats().
@@ -30,6 +32,12 @@ public:
         atomic<std::int64_t> sleeps;
         atomic<bool> limited;  ///< Whether its task was admitted under a limit.
         atomic<const atomic<std::uint32_t>*> dozing_on;  ///< Set during a library wait.
+
+        // For a waiter that nobody relieves: how often it has turned to waiting, and the value of
+        // pool::activity() before it last looked for work in vain.
+        static constexpr std::int64_t not_stuck = -1;
+        atomic<std::int64_t> pauses;
+        atomic<std::int64_t> stuck_at{not_stuck};
 
         [[nodiscard]] bool is_in_task() const noexcept {
             return finished.load(order::relaxed) != started.load(order::relaxed);
@@ -131,8 +139,22 @@ private:
     void make_way(const interest& needs) noexcept;
     job* dig(const interest& needs) noexcept;
     job* leapfrog(const interest& needs) noexcept;
-    job* rummage(const interest& needs, bool everywhere) noexcept;
     void shelve_what_would_unblock(const interest& needs) noexcept;
+
+    /// One call of wait_unrelieved().
+    struct stay;
+    void wait_unrelieved(latch& event, deadline until, const interest* needs) noexcept;
+    job* rummage(const interest& needs, bool everywhere) noexcept;
+    bool last_resort(stay& mine) noexcept;
+    bool tend_suspended(stay& mine) noexcept;
+    bool run_aside(stay& mine, job* work) noexcept;
+    static platform::bookmark& run_on_side(platform::side_stack& stack, void* thread) noexcept;
+    void run_handed_over() noexcept;
+    void suspend(stay& mine, platform::bookmark& next) noexcept;
+    void step_aside(function_ref<void()> other_work) noexcept;
+    void outlast_side_stacks() noexcept;
+    void finish_suspended() noexcept;
+    void drop_side_stacks(int kept) noexcept;
 
     static void bump(atomic<std::int64_t>& gauge) noexcept {
         gauge.store(gauge.load(order::relaxed) + 1, order::relaxed);
@@ -150,6 +172,12 @@ private:
     bool expects_work_ = true;
     inbox::cursor next_entrance_ = nullptr;
     worker* next_victim_ = this;
+
+    stay* suspended_ = nullptr;     // the waits on its other stacks, newest first
+    bool is_interleaving_ = false;  // one of those has gone on ahead of a newer one
+    deadline patience_;             // for a last resort, if the previous wait left it any
+    job* handed_over_ = nullptr;    // to the stack that it is switching to
+    std::unique_ptr<platform::side_stack> idle_stacks_;
 
     deque deque_;
     errands errands_;

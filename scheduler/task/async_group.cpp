@@ -63,8 +63,8 @@ bool group::defer(task_record& record) noexcept {
         home.post(deferred);
     };
     try {
-        // With no spares, each waits as its kind does: a thread that waits for a plain task might
-        // not run it from the queue, and a coroutine's borrower may need this thread.
+        // With no spares a plain task waits here, and runs the borrower. Deferred, it would be a
+        // coroutine that nobody's wait covers, and would have to be rescued as a last resort.
         if (record.is_coroutine || pool_->can_add_threads()) {
             task<> redeeming = async_redeem(*shared_hold_);
             start_unowned(*pool_,

@@ -16,6 +16,7 @@ void queue_stay::await_suspend(promise_core& waiting) {
     const std::stop_token* task_stop =
         with_task_ == cancellation::heeded ? &fiber_->stop_token() : nullptr;
     since_ = platform::now();
+    reliance_.begin(fiber_->home());
     fiber_->suspend(waiting.self);
     if (issuer_ != nullptr) {
         issuer_->enqueue(*this);

@@ -28,6 +28,27 @@ private:
     fiber* fiber_ = nullptr;
 };
 
+/// Tells a pool that cannot grow that a coroutine waits for what other tasks must do, since no
+/// thread will run those on its behalf.
+class reliance {
+public:
+    reliance() = default;
+    reliance(const reliance&) = delete;
+    reliance& operator=(const reliance&) = delete;
+    ~reliance() {
+        if (told_ != nullptr) told_->count_reliant_coroutine(-1);
+    }
+
+    void begin(pool& home) noexcept {
+        if (home.can_add_threads()) return;
+        told_ = &home;
+        home.count_reliant_coroutine(1);
+    }
+
+private:
+    pool* told_ = nullptr;
+};
+
 /// Waits until a count may be zero.
 class countdown_news final : public native_awaiter, private countdown::watcher {
 public:
@@ -36,6 +57,7 @@ public:
     [[nodiscard]] bool await_ready() const noexcept { return watched_.is_zero(); }
     void await_suspend(promise_core& waiting) noexcept {
         fiber_ = waiting.fiber;
+        reliance_.begin(fiber::of(waiting).home());
         fiber_->suspend(waiting.self);
         if (!watched_.watch(*this)) fiber_->wake();
     }
@@ -46,6 +68,7 @@ private:
 
     countdown& watched_;
     fiber_link* fiber_ = nullptr;
+    reliance reliance_;
 };
 
 /// A coroutine's stay in a semaphore's queue: sleep_for_permits() with no thread.
@@ -80,6 +103,7 @@ private:
     const cancellation with_task_;
     const function_ref<refusal()> on_queued_;
     fiber* fiber_ = nullptr;
+    reliance reliance_;
     deadline::clock::time_point since_;
     reminder reminder_{state_};
     bool was_reminded_ = false;  // under the queue's lock

@@ -1,4 +1,5 @@
 tollgate_add_suite(tollgate-coroutines
+    blocked_workers_test.cpp
     cancellation_test.cpp
     footprint_test.cpp
     lending_test.cpp

@@ -56,7 +56,7 @@ task<> next_step(place& here) {
     const int choice = here.roll.between(here.depth < deepest ? 0 : 6, 8);
     if (choice < 4) return async_fan_out(here);
     if (choice == 4) return fork(here);
-    if (choice == 5 && here.all->manner == waits::both_ways) return act_on_this_thread(here);
+    if (choice == 5) return act_on_this_thread(here);
     if (choice == 6) return borrow_for_a_moment(here);
     if (choice == 7) return take_seats(here);
     return sleep(a_moment(here));

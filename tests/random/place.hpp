@@ -29,10 +29,7 @@ struct place {
         if (permit != nullptr) permit->work();
     }
 
-    bool picks_coroutine() {
-        return all->manner == waits::both_ways ? roll.one_in(3)
-                                               : all->manner == waits::as_coroutines;
-    }
+    bool picks_coroutine() { return roll.one_in(3); }
 
     metered_gate& pick_gate() {
         const auto own = permit != nullptr ? &permit->gate() - all->gates.data() : 0;

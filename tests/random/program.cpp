@@ -145,13 +145,11 @@ tally run_program(std::uint64_t seed, int most_workers, int longest_burst) {
     scheduler_options options{.workers = roll.between(1, roll.between(1, most_workers)),
                               .membarrier = !roll.one_in(4)};
     if (roll.one_in(4)) options.spares = roll.between(0, 1) * 3;
-    const bool has_spares = options.spares > 0;
     scheduler pool(std::move(options));
     set_default_scheduler(pool);
 
     world all(roll);
     all.longest_burst = longest_burst;
-    if (!has_spares) all.manner = roll.one_in(2) ? waits::on_threads : waits::as_coroutines;
     place top{&all, roll.split()};
     const std::array roots{top.child(), top.child(), top.child(), top.child()};
     on_threads(roll.between(1, 4), [&](int index) {

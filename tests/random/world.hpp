@@ -63,10 +63,6 @@ private:
     std::atomic<bool> counted_{false};
 };
 
-/// How a program's tasks wait. With no spares it is one way only: a worker that is blocked on a
-/// permit cannot always run the coroutine that would release it.
-enum class waits : std::uint8_t { on_threads, as_coroutines, both_ways };
-
 struct world {
     explicit world(dice& roll);
 
@@ -75,7 +71,6 @@ struct world {
     std::array<metered_gate, 3> gates;
 
     int longest_burst = 0;  ///< Of tiny tasks from one producer.
-    waits manner = waits::both_ways;
 
     /// Whoever holds a seat waits for nothing but a timer.
     static constexpr int seat_count = 2;

@@ -15,6 +15,7 @@ tollgate_add_suite(tollgate-unit
     limiter_test.cpp
     loan_terms_test.cpp
     loops_test.cpp
+    no_spares_test.cpp
     no_thread_test.cpp
     scheduler_test.cpp
     semaphore_test.cpp

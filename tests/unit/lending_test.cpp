@@ -208,8 +208,7 @@ void alternate_loops(const limiter& mine, const limiter& next, int depth,
              [&](int) { alternate_loops(next, mine, depth - 1, leaves); });
 }
 
-// With no spares, a waiter at one gate can bury a holder of the other: see docs/promises.md.
-POOL_TEST("loops on two limiters may alternate", pools::growing) {
+POOL_TEST("loops on two limiters may alternate", pools::all) {
     std::atomic<int> leaves = 0;
     pool.run([&] { alternate_loops(limiter::fixed(4), limiter::fixed(4), 4, leaves); });
     CHECK(leaves == 4 * 4 * 4 * 4);

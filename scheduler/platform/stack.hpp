@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace tollgate::platform {
+
+/// Where a thread left off on one of its stacks. Only that thread may go back there.
+class bookmark {
+public:
+    /// Marks the caller's place, and goes on from `next`. Returns once the thread switches back.
+    /// The exceptions that are being thrown or handled stay with their stack.
+    void switch_to(bookmark& next) noexcept;
+
+private:
+    friend class side_stack;
+
+    void depart(bookmark& next, void** fake_frames) noexcept;
+    void arrive(void* fake_frames) const noexcept;
+
+    void* registers_ = nullptr;
+
+    // For the sanitizers.
+    bookmark* came_from_ = nullptr;
+    const void* bottom_ = nullptr;
+    std::size_t size_ = 0;
+    void* fiber_ = nullptr;
+};
+
+/// A further stack for the thread that makes it, with a guard page.
+class side_stack {
+public:
+    /// Runs whenever the thread switches to start(), and says where it goes next.
+    using body = bookmark&(side_stack& self, void* argument) noexcept;
+
+    /// `bytes` is 0 for a thread's default. Null if the system refuses, or cannot switch stacks.
+    [[nodiscard]] static std::unique_ptr<side_stack> map(std::size_t bytes, body* run,
+                                                         void* argument) noexcept;
+
+    side_stack(const side_stack&) = delete;
+    side_stack& operator=(const side_stack&) = delete;
+
+    /// On its own thread, and not during its body.
+    ~side_stack();
+
+    [[nodiscard]] bookmark& start() noexcept { return start_; }
+
+    /// For its owner to keep a list.
+    std::unique_ptr<side_stack> next;
+
+private:
+    side_stack() = default;
+
+    static void enter() noexcept;
+
+    bookmark start_;
+    body* run_ = nullptr;
+    void* argument_ = nullptr;
+    std::byte* mapping_ = nullptr;
+    std::size_t mapped_ = 0;
+};
+
+}  // namespace tollgate::platform

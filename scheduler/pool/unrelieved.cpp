@@ -1,0 +1,214 @@
+// How a pool's thread waits when no other thread can relieve it, and so it must run tasks itself.
+//
+// Such a task may come to wait for the very waiter that started it, so it runs on a side stack,
+// from which the thread can go back. Choosing the tasks more carefully was rejected: which of two
+// admitted tasks will need the waiter's permits cannot be known before they run.
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "pool/pool.hpp"
+#include "pool/worker.hpp"
+
+namespace tollgate::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// It polls for work at intervals that grow between these.
+constexpr std::chrono::nanoseconds shortest_poll = 20us;
+constexpr std::chrono::nanoseconds longest_poll = 1ms;
+
+/// A shorter wait takes no last resort, since something outside the pool may be about to end it.
+/// The monitor waits as long before it passes the cap on spares.
+constexpr auto last_resort_delay = 20ms;
+
+}  // namespace
+
+struct worker::stay {
+    [[nodiscard]] bool is_over() const noexcept {
+        return event != nullptr && (event->is_set() || has_passed(until));
+    }
+
+    const latch* event = nullptr;  // null for outlast_side_stacks()
+    deadline until{};
+    interest needs{};
+    platform::bookmark place{};
+    stay* older = nullptr;
+};
+
+void worker::wait_unrelieved(latch& event, deadline until, const interest* needs) noexcept {
+    stay mine{.event = &event, .until = until, .needs = needs != nullptr ? *needs : interest()};
+    const bool is_between_tasks = !shown.is_in_task();  // as a stop callback may be
+    const deadline patience = std::min(patience_, deadline::after(last_resort_delay));
+    bool has_resorted = false;
+    settle();  // what is owed must not wait for this stack's next turn
+    bump(shown.pauses);
+
+    for (std::chrono::nanoseconds poll = shortest_poll; works_while_waiting();) {
+        const deadline next_timer = home_.alarms().fire_due();
+        const std::int64_t activity = home_.activity();
+        if (mine.is_over()) break;
+
+        const bool everywhere = poll == longest_poll || home_.are_all_waiting();
+        bool has_worked = (is_interleaving_ && tend_suspended(mine)) ||
+                          (needs != nullptr && run_aside(mine, rummage(*needs, everywhere)));
+        if (!has_worked && everywhere) {
+            shown.stuck_at.store(activity, order::relaxed);
+            has_worked = has_passed(patience) && home_.is_at_standstill() && last_resort(mine);
+            has_resorted = has_resorted || has_worked;
+        }
+        if (has_worked) {
+            poll = shortest_poll;
+        } else {
+            event.doze(std::min({until, next_timer, deadline::after(poll)}));
+            poll = std::min(2 * poll, longest_poll);
+        }
+    }
+
+    shown.stuck_at.store(gauges::not_stuck, order::relaxed);
+    // A series of short timeouts counts as one wait, and so does a series of standstills.
+    patience_ = event.is_set() && !has_resorted ? deadline() : patience;
+    if (is_between_tasks && suspended_ != nullptr) outlast_side_stacks();
+}
+
+/// Whatever it passes over ends up on the shelf.
+job* worker::rummage(const interest& needs, bool everywhere) noexcept {
+    const auto wanted = [&](const job& work) { return would_unblock(needs, work); };
+    bool moved_any = false;
+    job* found = nullptr;
+    while (found == nullptr) {
+        job* work = deque_.pop();
+        if (work == nullptr) found = home_.set_aside().take(wanted);
+        if (work == nullptr && found == nullptr) found = leapfrog(needs);
+        if (work == nullptr && (found != nullptr || !everywhere)) break;
+        if (work == nullptr) work = take_outside();
+        if (work == nullptr) work = steal();
+        if (work == nullptr) break;
+        if (wanted(*work)) {
+            found = work;
+        } else {
+            shelve(*work);
+            moved_any = true;
+        }
+    }
+    if (moved_any) roster_.announce();
+    return found;
+}
+
+/// No thread can go on by the usual rules. Tries what is least foreign to the waiter first.
+bool worker::last_resort(stay& mine) noexcept {
+    // Shelves everything, since nothing matches an empty interest.
+    if (run_aside(mine, rummage({}, true)) || tend_suspended(mine)) return true;
+
+    // Only a coroutine has no thread to run what it waits for, so without one nothing else helps.
+    shelf& jobs = home_.set_aside();
+    job* work = jobs.take([](const job& each) { return each.owner->is_coroutine(); });
+    if (work == nullptr && home_.has_reliant_coroutines()) {
+        work = jobs.take([](const job& each) { return each.owner->limit_tag() != nullptr; });
+        if (work == nullptr) work = jobs.take([](const job&) { return true; });
+    }
+    return run_aside(mine, work);
+}
+
+/// Goes back to a suspended wait that is over, or else runs something that one of them needs.
+bool worker::tend_suspended(stay& mine) noexcept {
+    for (stay** link = &suspended_; *link != nullptr; link = &(*link)->older) {
+        if (!(*link)->is_over()) continue;
+        stay& over = *std::exchange(*link, (*link)->older);
+        is_interleaving_ = true;
+        suspend(mine, over.place);
+        return true;
+    }
+    const auto is_needed = [&](const job& work) {
+        const stay* each = suspended_;
+        while (each != nullptr && !would_unblock(each->needs, work)) each = each->older;
+        return each != nullptr;
+    };
+    return run_aside(mine, home_.set_aside().take(is_needed));
+}
+
+/// False if `work` is null. It may return before `work` has ended, but only once `mine` is over or
+/// is the newest wait left.
+bool worker::run_aside(stay& mine, job* work) noexcept {
+    if (work == nullptr) return false;
+    if (!idle_stacks_) {
+        idle_stacks_ = platform::side_stack::map(home_.options().stack_size, run_on_side, this);
+    }
+    handed_over_ = work;
+    if (idle_stacks_) {
+        suspend(mine, idle_stacks_->start());
+    } else {
+        step_aside([&] { run_handed_over(); });  // on top of the waiter, for want of better
+    }
+    return true;
+}
+
+platform::bookmark& worker::run_on_side(platform::side_stack& stack, void* thread) noexcept {
+    worker& self = *static_cast<worker*>(thread);
+    auto owned = std::exchange(self.idle_stacks_, std::move(stack.next));
+    self.run_handed_over();
+    stack.next = std::exchange(self.idle_stacks_, std::move(owned));
+
+    stay& newest = *std::exchange(self.suspended_, self.suspended_->older);
+    if (self.suspended_ == nullptr) self.is_interleaving_ = false;
+    return newest.place;
+}
+
+void worker::run_handed_over() noexcept {
+    execute_errand(*handed_over_);
+    settle();
+}
+
+void worker::suspend(stay& mine, platform::bookmark& next) noexcept {
+    mine.older = std::exchange(suspended_, &mine);
+    step_aside([&] { mine.place.switch_to(next); });
+}
+
+/// For the length of `other_work`, the thread is not waiting and is not in the waiter's task.
+void worker::step_aside(function_ref<void()> other_work) noexcept {
+    shown.stuck_at.store(gauges::not_stuck, order::relaxed);
+    home_.count_waiter(-1);
+    scope* const task = std::exchange(running, nullptr);
+    const scope* const chain = std::exchange(coroutine, nullptr);
+    const bool was_limited = shown.limited.load(order::relaxed);
+    const auto* const dozed_on = shown.dozing_on.exchange(nullptr, order::relaxed);
+    const errands::put_off under_way = errands_.hide();
+
+    other_work();
+
+    errands_.show(under_way, next_serial(), position());
+    shown.dozing_on.store(dozed_on, order::relaxed);
+    shown.limited.store(was_limited, order::relaxed);
+    coroutine = chain;
+    running = task;
+    home_.count_waiter(1);
+    bump(shown.pauses);
+}
+
+/// For a waiter on the thread's own stack, which has no task left. It goes last in the list, so its
+/// turn comes when the others have ended.
+void worker::outlast_side_stacks() noexcept {
+    stay mine;
+    stay** end = &suspended_;
+    while (*end != nullptr) end = &(*end)->older;
+    *end = &mine;
+    stay& newest = *std::exchange(suspended_, suspended_->older);
+    step_aside([&] { mine.place.switch_to(newest.place); });
+}
+
+[[gnu::cold, gnu::noinline]] void worker::finish_suspended() noexcept {
+    settle();
+    home_.count_waiter(1);
+    outlast_side_stacks();
+    home_.count_waiter(-1);
+}
+
+void worker::drop_side_stacks(int kept) noexcept {
+    std::unique_ptr<platform::side_stack>* rest = &idle_stacks_;
+    for (; *rest && kept > 0; --kept) rest = &(*rest)->next;
+    while (*rest) *rest = std::move((*rest)->next);
+}
+
+}  // namespace tollgate::detail
