@@ -26,8 +26,8 @@ public:
     /// thread of its own to run what it waits for.
     [[nodiscard]] virtual bool works_for(const void* /*target*/) const noexcept { return false; }
 
-    /// Whether its job resumes a coroutine.
-    [[nodiscard]] virtual bool is_coroutine() const noexcept { return false; }
+    /// Whether a queued job of its has begun already, and so may be keeping others waiting.
+    [[nodiscard]] virtual bool is_under_way(const job& /*work*/) const noexcept { return false; }
 
     /// Identifies the limit that its jobs were admitted under, if any.
     [[nodiscard]] virtual const void* limit_tag() const noexcept { return nullptr; }

@@ -102,9 +102,10 @@ bool worker::last_resort(stay& mine) noexcept {
     // Shelves everything, since nothing matches an empty interest.
     if (run_aside(mine, rummage({}, true)) || tend_suspended(mine)) return true;
 
-    // Only a coroutine has no thread to run what it waits for, so without one nothing else helps.
+    // Only a coroutine is left queued halfway, or has no thread to run what it waits for. So a
+    // program that has none gets no further.
     shelf& jobs = home_.set_aside();
-    job* work = jobs.take([](const job& each) { return each.owner->is_coroutine(); });
+    job* work = jobs.take([](const job& each) { return each.owner->is_under_way(each); });
     if (work == nullptr && home_.has_reliant_coroutines()) {
         work = jobs.take([](const job& each) { return each.owner->limit_tag() != nullptr; });
         if (work == nullptr) work = jobs.take([](const job&) { return true; });

@@ -46,7 +46,7 @@ public:
                                   std::uint64_t /*serial*/) const noexcept final {
         return false;  // anyone's wake may have put it on that deque
     }
-    [[nodiscard]] bool is_coroutine() const noexcept final { return true; }
+    [[nodiscard]] bool is_under_way(const job& /*work*/) const noexcept final { return true; }
     [[nodiscard]] const void* limit_tag() const noexcept final;
     [[nodiscard]] bool works_for(const void* target) const noexcept final;
 

@@ -95,6 +95,9 @@ public:
                                   std::uint64_t serial) const noexcept override {
         return maker_ == &thread && serial_ > serial;
     }
+    [[nodiscard]] bool is_under_way(const job& work) const noexcept override {
+        return static_cast<const task_record&>(work).has_entered;  // see defer()
+    }
     [[nodiscard]] const void* limit_tag() const noexcept override { return gate_.get(); }
     [[nodiscard]] bool works_for(const void* target) const noexcept override {
         return extras_ && std::ranges::find(extras_->lineage, target) != extras_->lineage.end();

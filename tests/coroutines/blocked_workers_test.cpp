@@ -90,5 +90,34 @@ POOL_TEST("workers that block at a gate run the tasks that its holder awaits", p
     CHECK(all_permits_are_back(api));
 }
 
+TEST_CASE("a blocked lender runs a sharer that has had the permit back and is keeping it") {
+    scheduler pool({.workers = 1, .spares = 0});
+    const limiter api = limiter::fixed(1);
+    semaphore go_on(0);
+    event borrowing;
+    std::string steps;
+    task_group holder(pool, api);
+    holder.spawn([&] {
+        task_group sharers;
+        task_group borrowers(api, {.backlog = 2});
+        borrowers.spawn([&]() -> task<> {
+            borrowing.set();
+            co_await go_on.async_acquire();
+            steps += "first ";
+        });
+        borrowers.spawn([&] { steps += "second"; });
+        sharers.spawn([&]() -> task<> {
+            steps += "sharer ";
+            co_return;
+        });
+        borrowers.wait();
+    });
+    borrowing.wait();
+    await_waiting(api, 2);  // the second borrower, and the sharer
+    go_on.release();
+    CHECK(holder.wait());
+    CHECK(steps == "first sharer second");
+}
+
 }  // namespace
 }  // namespace tollgate::test
