@@ -11,14 +11,11 @@ namespace detail {
 
 void group::cancel() noexcept {
     const pin alive(*this);
-    // Seq_cst: pairs with objection(), stop_token() and reset().
+    // Seq_cst: pairs with objection() and reset(). An exchange, so that reset() acquires from every
+    // canceller and not only from the last.
     cancelled_.exchange(true, order::seq_cst);
-    // Even if another thread is at it, so that the stop token has fired when this returns.
-    spread_cancellation();
-}
 
-/// The caller has set the flag, and holds a pin.
-void group::spread_cancellation() noexcept {
+    // Even if another thread is at it, so that the stop token has fired when this returns.
     std::stop_source source(std::nostopstate);
     {
         const std::lock_guard guard(lock_for(this));
@@ -112,7 +109,7 @@ bool group::reset(error_log& errors) noexcept {
         has_news_.store(false, order::release);  // pairs with wait()
         if (!is_cancelled) return true;
         fired.reset(stop_.exchange(nullptr, order::relaxed));
-        // Seq_cst: pairs with cancel(), so a cause that it ignored just now is seen below.
+        // Seq_cst: pairs with cancel(). If this wipes out its flag, we see its cause below.
         cancelled_.exchange(false, order::seq_cst);
     }
     if (has_lasting_cause()) cancel();

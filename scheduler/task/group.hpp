@@ -214,7 +214,6 @@ private:
     void orphan_children() noexcept;
     [[nodiscard]] bool cancel_if_due() noexcept;
     [[nodiscard]] bool has_lasting_cause() noexcept;
-    void spread_cancellation() noexcept;
     void dismiss_waiters(refusal reason) noexcept;
     [[nodiscard]] bool reset(error_log& errors) noexcept;
 
