@@ -156,10 +156,6 @@ public:
     /// Counts those who have been woken to compete.
     [[nodiscard]] std::int64_t size() const noexcept;
 
-    [[nodiscard]] bool contains(const waiter& who) const noexcept {
-        return waiter_queue::contains(state_.queue, who);
-    }
-
     [[nodiscard]] waiter* oldest() const noexcept { return state_.queue.first; }
 
     /// Hands the admitting to the semaphore's usher, and back to the count.
@@ -171,6 +167,11 @@ public:
 
     /// Unlinks `who`, to be resumed with `verdict`. Takes nothing from the count.
     void dismiss(waiter& who, refusal verdict) noexcept;
+
+    /// The same, for a waiter whose stay may have ended already.
+    void dismiss_if_queued(waiter& who, refusal verdict) noexcept {
+        if (waiter_queue::contains(state_.queue, who)) dismiss(who, verdict);
+    }
 
     /// Admits `who` out of turn, if enough is free.
     bool admit(waiter& who) noexcept;

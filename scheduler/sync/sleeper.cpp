@@ -77,10 +77,7 @@ private:
         }
     }
 
-    void leave(refusal reason) noexcept {
-        locked_queue queue(state_);
-        if (queue.contains(*this)) queue.dismiss(*this, reason);
-    }
+    void leave(refusal reason) noexcept { locked_queue(state_).dismiss_if_queued(*this, reason); }
 
     /// Takes the permit that we were woken for. If a newcomer has it, queues again and says false.
     bool compete() noexcept {

@@ -39,25 +39,18 @@ void queue_stay::await_suspend(promise_core& waiting) {
 admission queue_stay::await_resume() {
     on_request_stop_.reset();
     silence();
-    if (was_reminded_) fiber_->home().alarms().disarm(reminder_);
+    reminder_.silence(fiber_->home());
     if (issuer_ != nullptr && portion.is_plain()) issuer_->count_wait(platform::now() - since_);
     if (failure_ && verdict != refusal::none) std::rethrow_exception(failure_);
     return {.verdict = verdict, .loan = loan};
 }
 
 bool queue_stay::remind_at(deadline when) noexcept {
-    was_reminded_ = true;
-    try {
-        fiber_->home().arm(reminder_, when);
-        return true;
-    } catch (const std::bad_alloc&) {
-        return false;
-    }
+    return reminder_.set(fiber_->home(), state_, when);
 }
 
 void queue_stay::ring(refusal reason) noexcept {
-    locked_queue queue(state_);
-    if (queue.contains(*this)) queue.dismiss(*this, reason);
+    locked_queue(state_).dismiss_if_queued(*this, reason);
 }
 
 namespace {

@@ -10,6 +10,7 @@
 #include "sync/countdown.hpp"
 #include "task/fiber.hpp"
 #include "task/interruption.hpp"
+#include "task/reminder.hpp"
 
 namespace tollgate::detail {
 
@@ -86,13 +87,6 @@ public:
     admission await_resume();
 
 private:
-    struct reminder final : detail::timer {
-        explicit reminder(semaphore_state& state) noexcept : state(state) {}
-        void expire() noexcept override { counter(state).stir(); }
-
-        semaphore_state& state;
-    };
-
     void resume() noexcept override { fiber_->wake(); }
     bool remind_at(deadline when) noexcept override;
     void ring(refusal reason) noexcept override;
@@ -105,8 +99,7 @@ private:
     fiber* fiber_ = nullptr;
     reliance reliance_;
     deadline::clock::time_point since_;
-    reminder reminder_{state_};
-    bool was_reminded_ = false;  // under the queue's lock
+    reminder reminder_;  // under the queue's lock
     std::optional<std::stop_callback<ringer>> on_request_stop_;
     std::exception_ptr failure_;
 };

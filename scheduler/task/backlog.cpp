@@ -31,13 +31,7 @@ public:
     }
 
     bool remind_at(deadline when) noexcept final {
-        if (home_.reminder_.issuer == nullptr) home_.reminder_.issuer = home_.gate_.get();
-        try {
-            home_.pool_->arm(home_.reminder_, when);
-            return true;
-        } catch (const std::bad_alloc&) {
-            return false;
-        }
+        return home_.reminder_.set(*home_.pool_, home_.gate_->permits(), when);
     }
 
     virtual void enqueue() noexcept { home_.gate_->enqueue(*this); }
@@ -71,7 +65,7 @@ private:
         void operator()() const noexcept {
             const std::shared_ptr<gate> kept = issuer;  // resuming the ticket destroys this leaver
             locked_queue queue(kept->permits());
-            if (queue.contains(*self)) queue.dismiss(*self, refusal::cancelled);
+            queue.dismiss_if_queued(*self, refusal::cancelled);
             kept->lending().review(queue);
         }
     };

@@ -106,7 +106,7 @@ group::~group() {
         extras_->on_stop.reset();
         if (!extras_->until.is_never()) pool_->alarms().disarm(*extras_);
     }
-    if (reminder_.issuer != nullptr) pool_->alarms().disarm(reminder_);
+    reminder_.silence(*pool_);
     unlink();
     unfinished_.wait({}, nullptr);  // for a parent that was in the middle of cancelling it
     orphan_children();

@@ -18,6 +18,7 @@
 #include "task/error_log.hpp"
 #include "task/fast_track.hpp"
 #include "task/frame.hpp"
+#include "task/reminder.hpp"
 
 namespace tollgate::detail {
 
@@ -152,13 +153,6 @@ private:
         /// spares needs to know, since there the thread that waits for one of those must run our
         /// tasks.
         std::vector<const void*> lineage;
-    };
-
-    /// Keeps time for the gate, when that falls to one of its tickets.
-    struct reminder final : timer {
-        void expire() noexcept override { counter(issuer->permits()).stir(); }
-
-        gate* issuer = nullptr;  // once it has been armed
     };
 
     struct stop_state {
