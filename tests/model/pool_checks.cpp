@@ -167,8 +167,10 @@ MODEL_CHECK(pool, a_burst_overflows_the_lane, .bound = 1, .samples = 2000) {
     workers.expect_rest();
 }
 
-MODEL_CHECK(pool, a_waiter_hands_its_seat_to_a_spare, .bound = 1, .samples = 3000) {
-    latch second_ran;
+/// The one worker waits for a second job. A latch tells the pool that it waits; an event does not.
+template <class Signal>
+void wait_for_a_spare() {
+    Signal second_ran;
     event done;
     rig workers(1, 1);
     workers.post([&] {
@@ -178,6 +180,14 @@ MODEL_CHECK(pool, a_waiter_hands_its_seat_to_a_spare, .bound = 1, .samples = 300
     workers.post([&] { second_ran.set(); });
     done.wait();
     workers.expect_rest();
+}
+
+MODEL_CHECK(pool, a_waiter_hands_its_seat_to_a_spare, .bound = 1, .samples = 3000) {
+    wait_for_a_spare<latch>();
+}
+
+MODEL_CHECK(pool, the_monitor_unseats_a_blocked_worker, .bound = 1, .samples = 3000) {
+    wait_for_a_spare<event>();
 }
 
 MODEL_CHECK(pool, a_waiter_runs_its_child_if_no_spare_starts, .bound = 1, .samples = 1000) {
@@ -191,19 +201,6 @@ MODEL_CHECK(pool, a_waiter_runs_its_child_if_no_spare_starts, .bound = 1, .sampl
         done.set();
     });
     done.wait();
-}
-
-MODEL_CHECK(pool, the_monitor_unseats_a_blocked_worker, .bound = 1, .samples = 3000) {
-    event second_ran;
-    event done;
-    rig workers(1, 1);
-    workers.post([&] {
-        second_ran.wait();
-        done.set();
-    });
-    workers.post([&] { second_ran.set(); });
-    done.wait();
-    workers.expect_rest();
 }
 
 MODEL_CHECK(pool, every_thread_sees_the_stop, .bound = 1, .samples = 5000) {
