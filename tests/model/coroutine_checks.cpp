@@ -58,7 +58,7 @@ MODEL_CHECK(coroutine, a_release_races_a_deadline, .bound = 3, .samples = 5000) 
         [&] {
             armed.wait();
             locked_queue queue(state);
-            if (queue.contains(waiting)) queue.dismiss(waiting, refusal::timed_out);
+            queue.dismiss_if_queued(waiting, refusal::timed_out);
         });
     expect(waiting.resumed == 1);
     expect(counter(state).count() == (waiting.verdict == refusal::none ? 0 : 1));
