@@ -28,7 +28,8 @@ class group;
 
 /// How long a spawn may wait.
 struct patience {
-    /// `brief` polls for a moment if that can help, and never sleeps.
+    /// `brief` is `endless` up to where that would sleep, and there says `full`. It is for a
+    /// coroutine, which then suspends.
     enum manner : std::uint8_t { endless, timed, brief, none };
 
     deadline until{};
@@ -260,9 +261,8 @@ private:
                                                                           std::move(on_drop));
         };
         const request wanted = kept.view();
-        refusal verdict =
-            submit(wanted, {.how = detail::patience::brief, .counts_refusal = false}, make);
-        if (verdict != refusal::none) verdict = co_await submit_async(wanted, make);
+        refusal verdict = submit(wanted, {.how = detail::patience::brief}, make);
+        if (verdict == refusal::full) verdict = co_await submit_async(wanted, make);
         co_return spawn_result(verdict);
     }
 

@@ -6,25 +6,9 @@
 namespace tollgate {
 namespace detail {
 
+/// For a request that spawn() has just found no room for.
 task<refusal> group::async_spawn(const request& wanted, task_maker make) {
-    if (!gate_ || is_foreign_to_holder()) co_return spawn(wanted, {}, make);  // does not wait
-    pool_->require_alive();
     application entry(*gate_, wanted, false);
-    if (const refusal reason = turn_away(wanted); reason != refusal::none) co_return reason;
-    if (const refusal reason = gate_->screen(entry.get()); reason != refusal::none) {
-        co_return refuse(entry, wanted, {}, reason);
-    }
-    leave_fast_track();
-    const bool queues = backlog_ > 0;
-    if ((!queues || !has_backlog() || gate_->is_keyed()) &&
-        gate_->try_admit(entry.get()) == refusal::none) {
-        co_return launch_admitted({.portion = entry.take(), .held = true}, make);
-    }
-    if (queues && counter(places_).try_take(1)) {
-        pin(*this)->enqueue(entry, wanted, make);
-        co_return refusal::none;
-    }
-
     this_fiber anchor;
     co_await anchor;
     absence away(*this, nullptr, false);
@@ -32,7 +16,7 @@ task<refusal> group::async_spawn(const request& wanted, task_maker make) {
     const auto object = [this] { return objection(); };
     constexpr auto heeded = queue_stay::cancellation::heeded;
     refusal verdict = refusal::none;
-    if (queues) {
+    if (backlog_ > 0) {
         queue_stay stay(places_, nullptr, 1, {.stop = wanted.stop, .company = &at_backlog_}, heeded,
                         object);
         const admission result = co_await stay;

@@ -50,7 +50,7 @@ public:
     refusal spawn(const request& wanted, patience wait, task_maker make);
     wait_result wait(deadline until);
 
-    // The same for a coroutine, in async_group.cpp.
+    // Their waits for a coroutine, in async_group.cpp.
     task<refusal> async_spawn(const request& wanted, task_maker make);
     task<bool> async_wait();
 

@@ -50,10 +50,12 @@ bool group::suits_fast_track(const request& wanted, patience wait) const noexcep
 
 refusal group::refuse(const application& entry, const request& wanted, patience wait,
                       refusal verdict) {
+    if (wait.how == patience::brief && verdict == refusal::full) return verdict;  // not final
     if (wait.counts_refusal) gate_->count(verdict);
     // The group's own reasons come first, and are not exceptions.
     if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
-    if (wait.how == patience::endless && verdict != refusal::cancelled) {
+    const bool throws = wait.how == patience::endless || wait.how == patience::brief;
+    if (throws && verdict != refusal::cancelled) {
         const auto [link, why] = gate::blame(entry.get(), verdict);
         throw admission_error(verdict, link, why);
     }
