@@ -41,7 +41,8 @@ struct worker::stay {
 void worker::wait_unrelieved(latch& event, deadline until, const interest* needs) noexcept {
     stay mine{.event = &event, .until = until, .needs = needs != nullptr ? *needs : interest()};
     const bool is_between_tasks = !shown.is_in_task();  // as a stop callback may be
-    const deadline patience = std::min(patience_, deadline::after(last_resort_delay));
+    const deadline patience =
+        has_passed(series_ends_) ? deadline::after(last_resort_delay) : patience_;
     bool has_resorted = false;
     settle();  // what is owed must not wait for this stack's next turn
     bump(shown.pauses);
@@ -69,7 +70,9 @@ void worker::wait_unrelieved(latch& event, deadline until, const interest* needs
 
     shown.stuck_at.store(gauges::not_stuck, order::relaxed);
     // A series of short timeouts counts as one wait, and so does a series of standstills.
-    patience_ = event.is_set() && !has_resorted ? deadline() : patience;
+    const bool ends_series = event.is_set() && !has_resorted;
+    series_ends_ = ends_series ? deadline::immediately() : deadline::after(last_resort_delay);
+    patience_ = patience;
     if (is_between_tasks && suspended_ != nullptr) outlast_side_stacks();
 }
 

@@ -175,9 +175,12 @@ private:
 
     stay* suspended_ = nullptr;     // the waits on its other stacks, newest first
     bool is_interleaving_ = false;  // one of those has gone on ahead of a newer one
-    deadline patience_;             // for a last resort, if the previous wait left it any
     job* handed_over_ = nullptr;    // to the stack that it is switching to
     std::unique_ptr<platform::side_stack> idle_stacks_;
+
+    // A wait that begins before `series_ends_` has only the previous one's patience left.
+    deadline series_ends_ = deadline::immediately();
+    deadline patience_;
 
     deque deque_;
     errands errands_;

@@ -90,6 +90,27 @@ POOL_TEST("workers that block at a gate run the tasks that its holder awaits", p
     CHECK(all_permits_are_back(api));
 }
 
+TEST_CASE("a timeout long ago does not bring a worker's last resort forward") {
+    scheduler pool({.workers = 1, .spares = 0});
+    semaphore never(0);
+    semaphore go_on(0);
+    steady_clock::time_point began;
+    task_group group(pool);
+    group.spawn([&]() -> task<> {
+        group.spawn([&] {
+            CHECK_FALSE(never.try_acquire_for(1ms));
+            std::this_thread::sleep_for(30ms);
+            began = steady_clock::now();
+            go_on.release();
+            never.acquire();
+        });
+        co_await go_on.async_acquire();
+        CHECK(steady_clock::now() - began >= 20ms);
+        never.release();
+    });
+    CHECK(group.wait());
+}
+
 TEST_CASE("a blocked lender runs a sharer that has had the permit back and is keeping it") {
     scheduler pool({.workers = 1, .spares = 0});
     const limiter api = limiter::fixed(1);
