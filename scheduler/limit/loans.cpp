@@ -53,7 +53,7 @@ void loans::review_now(locked_queue& queue) noexcept {
     if (idle_.first == nullptr || gate_.limit() == 0) return;
     queue.link_arrivals();
     for (hold* next = idle_.first; next != nullptr;) {
-        lend(queue, *std::exchange(next, next->in_idle_.next));
+        lend(queue, *std::exchange(next, next->in_idle_.next), true);
     }
     if (idle_.first != nullptr) break_deadlock(queue);
 }
@@ -85,10 +85,10 @@ bool loans::fits_after_cut(const waiter& child, const stake& awaited) const noex
                            : weight_in_use() + weight_of(child.portion) <= limit;
 }
 
-void loans::lend(locked_queue& queue, hold& idle) noexcept {
+bool loans::lend(locked_queue& queue, hold& idle, bool heeds_cut) noexcept {
     for (const stake* each = idle.stakes_.first; each != nullptr; each = stake_list::next(*each)) {
         waiter* child = borrower_for(idle, *each);
-        if (child == nullptr || !fits_after_cut(*child, *each)) continue;
+        if (child == nullptr || (heeds_cut && !fits_after_cut(*child, *each))) continue;
         if (!gate_.is_plain() &&
             !gate_.rules().admit_on_loan(child->portion.record(), idle.from_.portion.record())) {
             continue;
@@ -99,8 +99,10 @@ void loans::lend(locked_queue& queue, hold& idle) noexcept {
         idle.on_loan_ = child->portion;
         idle.loan_out_.add(1);
         queue.dismiss(*child, refusal::none);
-        return unwatch(idle);
+        unwatch(idle);
+        return true;
     }
+    return false;
 }
 
 /// An idle borrower idles its lender's permit.
@@ -164,6 +166,11 @@ void loans::break_deadlock(locked_queue& queue) noexcept {
         }
     }
     if (!gate_.is_plain() && gate_.rules().may_admit_later()) return;
+    // Releasing and parking take no lock, so what ruled out a loan a moment ago may have ended.
+    // Nothing is running now, so no cut stands in the way.
+    for (hold* idle = idle_.first; idle != nullptr; idle = idle->in_idle_.next) {
+        if (lend(queue, *idle, false)) return;
+    }
     if (victim != nullptr) queue.dismiss(*victim, refusal::would_deadlock);
 }
 

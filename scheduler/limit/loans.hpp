@@ -53,7 +53,7 @@ public:
 
 private:
     void review() noexcept;
-    void lend(locked_queue& queue, hold& idle) noexcept;
+    bool lend(locked_queue& queue, hold& idle, bool heeds_cut) noexcept;
     [[nodiscard]] bool is_stuck(const hold& idle) const noexcept;
     [[nodiscard]] waiter* borrower_for(const hold& idle, const stake& awaited) const noexcept;
     [[nodiscard]] bool fits_after_cut(const waiter& child, const stake& awaited) const noexcept;

@@ -1,9 +1,11 @@
 // Cached credit and the limit: limit/permit_cache under limit/gate.
 
 #include <cstdint>
+#include <memory>
 
 #include "fixtures.hpp"
 #include "limit/gate.hpp"
+#include "limit/hold.hpp"
 
 namespace credit_checks {
 namespace {
@@ -260,6 +262,30 @@ MODEL_CHECK(credit, a_raise_admits_a_sleeper, .bound = 2, .samples = 5000) {
     concurrently([&] { limit.set_limit(2); },
                  [&] { expect(sleep_for(limit, 1) == refusal::none); });
     expect_free(limit, 0);
+}
+
+/// The child fits under the cut only once the other permit is back, and then only on a loan.
+MODEL_CHECK(credit, a_release_after_a_cut_is_no_deadlock, .bound = 2, .samples = 5000) {
+    using namespace tollgate::detail;
+    struct queued_child final : waiter {
+        explicit queued_child(party& siblings) : waiter(1, &siblings) {}
+        void resume() noexcept override {}
+        bool remind_at(tollgate::deadline /*when*/) noexcept override { return false; }
+    };
+    const auto limit = std::make_shared<gate>(2);
+    expect(limit->take(2));
+    limit->set_limit(1);
+    party children;
+    queued_child child(children);
+    limit->enqueue(child);
+    const auto lender = std::make_shared<hold>(hold::origin{limit, 1, 1, nullptr, nullptr, {}, 0});
+    lender->begin(1);
+    stake awaited{.company = &children, .may_lend = true};
+    lender->add_stake(awaited);
+
+    concurrently([&] { lender->leave(); }, [&] { limit->release(1); });
+    expect(child.verdict == refusal::none && child.loan != 0);
+    lender->end();
 }
 
 }  // namespace
