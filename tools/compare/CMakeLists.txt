@@ -15,7 +15,8 @@ set(engine
     trace/csv_file.cpp trace/numbers.cpp trace/timestamps.cpp trace/trace.cpp)
 set(front
     main.cpp settings.cpp comparison.cpp
-    output/data.cpp output/document.cpp output/html.cpp output/prose.cpp output/text.cpp)
+    output/data.cpp output/document.cpp output/html.cpp output/prose.cpp
+    output/study_tables.cpp output/text.cpp)
 
 # The front end runs once, and optimising its argument and JSON libraries takes longer than
 # building all the rest.

@@ -81,7 +81,7 @@ std::vector<standing> arena::run(const std::vector<std::string>& specs,
     const auto run_one = [&](std::size_t index) {
         standing& entrant = field[index / loads_.size()];
         const std::size_t seed = index % loads_.size();
-        const run_plan plan{setting_, *loads_[seed], entrant.spec, first_seed_ + seed};
+        const run_plan plan{setting_, *loads_[seed], entrant.spec, first_seed_ + seed, is_told_};
         entrant.runs[seed] = where_.is_live ? run_live(plan, where_.url) : simulate(plan);
         if (meter_ != nullptr) meter_->step();
     };
@@ -99,6 +99,12 @@ arena arena::simulated(double capacity_factor) const {
     arena other = *this;
     other.where_ = {};
     other.setting_.backend = setting_.backend.with_capacity_times(capacity_factor);
+    return other;
+}
+
+arena arena::told() const {
+    arena other = simulated();
+    other.is_told_ = true;
     return other;
 }
 

@@ -29,6 +29,9 @@ public:
     /// The same arrivals in virtual time, with the capacity multiplied.
     [[nodiscard]] arena simulated(double capacity_factor = 1) const;
 
+    /// The same in virtual time, where each limit is told of every change of capacity.
+    [[nodiscard]] arena told() const;
+
     [[nodiscard]] const scenario& setting() const noexcept { return setting_; }
     [[nodiscard]] const venue& where() const noexcept { return where_; }
     [[nodiscard]] const workload& first_load() const noexcept { return *loads_.front(); }
@@ -37,6 +40,7 @@ private:
     scenario setting_;
     std::uint64_t first_seed_;
     venue where_;
+    bool is_told_ = false;
     progress* meter_;
     std::vector<std::shared_ptr<const workload>> loads_;
 };

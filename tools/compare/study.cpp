@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include <tollgate/parallel.hpp>
 
@@ -17,7 +18,10 @@ namespace {
 constexpr double shortest_run = 300;
 constexpr double fewest_served = 10'000;
 
-scenario random_scenario(dice& random, overload beyond, bool changes) {
+enum class course : std::uint8_t { steady, falling, rising };
+
+scenario random_scenario(dice& random, overload beyond, course capacity_takes) {
+    const bool changes = capacity_takes != course::steady;
     constexpr std::array costs{distribution::exponential, distribution::exponential,
                                distribution::constant, distribution::lognormal};
     const double capacity = std::round(random.log_uniform(changes ? 10 : 2, changes ? 200 : 500));
@@ -34,9 +38,11 @@ scenario random_scenario(dice& random, overload beyond, bool changes) {
         .client = {.deadline = scaled(service, random.log_uniform(4, 20)), .backoff = service}};
     if (random.uniform() < 0.5) made.client.retries = 2;
     if (changes) {
-        const std::int64_t low = std::llround(capacity / random.log_uniform(2, 6));
-        made.backend.changes = {{made.load.duration / 4, low},
-                                {made.load.duration / 4 * 3, *made.backend.capacity}};
+        std::int64_t& usual = *made.backend.capacity;
+        std::int64_t middle = std::llround(capacity / random.log_uniform(2, 6));
+        if (capacity_takes == course::rising) std::swap(usual, middle);
+        made.backend.changes = {{made.load.duration / 4, middle},
+                                {made.load.duration / 4 * 3, usual}};
     }
     return made;
 }
@@ -56,6 +62,9 @@ void run_case(study_case& one, const std::string& spec, int seeds) {
     }
     keep_best(ground.run({"aimd", "vegas", "gradient2"}, ""), one.best_rival,
               one.best_rival_goodput);
+    one.told_goodput = one.setting.backend.changes.empty()
+                           ? one.best_fixed_goodput
+                           : sweep_limits(ground.told(), "lifo").highest_goodput();
 }
 
 }  // namespace
@@ -64,16 +73,18 @@ std::vector<study_case> plan_study(int count, std::uint64_t seed) {
     std::vector<study_case> cases;
     for (scenario& each : built_in_scenarios())
         cases.push_back({"scenario", std::move(each), seed});
-    for (const bool changes : {false, true}) {
-        dice random(changes ? ~seed : seed);
-        const std::string family = changes ? "changing" : "steady";
-        for (int index = 0; index < (changes ? count / 4 : count); ++index) {
+    const auto add_family = [&](const std::string& family, course capacity_takes, int size,
+                                dice random) {
+        for (int index = 0; index < size; ++index) {
             const overload beyond = index % 2 == 0 ? overload::slow : overload::refuse;
-            cases.push_back({family, random_scenario(random, beyond, changes),
+            cases.push_back({family, random_scenario(random, beyond, capacity_takes),
                              static_cast<std::uint64_t>(random.uniform() * 1e9)});
             cases.back().setting.name = family + "-" + std::to_string(index + 1);
         }
-    }
+    };
+    add_family("steady", course::steady, count, dice(seed));
+    add_family("falling", course::falling, count / 4, dice(~seed));
+    add_family("rising", course::rising, count / 4, dice(seed ^ (~std::uint64_t{0} << 32)));
     return cases;
 }
 

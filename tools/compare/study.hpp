@@ -11,7 +11,7 @@
 namespace tollgate::compare {
 
 struct study_case {
-    std::string family;  ///< `scenario`, `steady` or `changing`.
+    std::string family;  ///< `scenario`, `steady`, `falling` or `rising`.
     scenario setting;
     std::uint64_t seed;
     double goodput = 0;
@@ -19,10 +19,14 @@ struct study_case {
     double best_fixed_goodput = 0;
     std::string best_rival{};  ///< Of the published adaptive rules.
     double best_rival_goodput = 0;
+
+    /// Of the best limit that is told of each change of capacity, which shows how much there is to
+    /// gain by adapting. Where nothing changes, that is the best fixed limit.
+    double told_goodput = 0;
 };
 
-/// The built-in scenarios, `count` random ones with a steady capacity, and a quarter as many in
-/// which it changes. A larger count adds cases and keeps the earlier ones.
+/// The built-in scenarios, `count` random ones with a steady capacity, and a quarter as many each
+/// in which it falls and rises for a while. A larger count adds cases and keeps the earlier ones.
 [[nodiscard]] std::vector<study_case> plan_study(int count, std::uint64_t seed);
 
 void run_study(std::vector<study_case>& cases, const std::string& spec, int seeds, progress& meter);

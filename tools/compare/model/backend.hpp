@@ -41,6 +41,8 @@ public:
         plan();
     }
 
+    [[nodiscard]] std::int64_t capacity() const noexcept { return capacity_; }
+
     [[nodiscard]] nanos next_event() const noexcept {
         const nanos refusal = refusing_.empty() ? never : refusing_.first_due();
         return std::min({next_done_, refusal, changes_.empty() ? never : changes_.front().at});

@@ -61,6 +61,9 @@ struct run_plan {
     const workload& load;
     std::string spec;
     std::uint64_t seed;  ///< For the jitter of retries.
+
+    /// The limit is rescaled with the capacity, the moment that it changes. Only a simulation can.
+    bool is_told = false;
 };
 
 /// `none`, or whatever limiter::parse() takes, as the latter. Throws std::invalid_argument.

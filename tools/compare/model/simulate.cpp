@@ -1,6 +1,7 @@
 // Drives the library's own chain and arbiter, as a live limiter does, but by a virtual clock.
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <stdexcept>
 
@@ -41,6 +42,7 @@ public:
             // At one instant, what frees a permit comes before what asks for one.
             if (now_ == reply_at) {
                 if (const auto reply = backend_.poll(now_)) hear(*reply->to, reply->is_refusal);
+                if (plan_.is_told) follow_capacity();
             } else if (now_ == expiry_at) {
                 expire();
             } else if (now_ == retry_at) {
@@ -67,6 +69,12 @@ private:
     };
 
     [[nodiscard]] strategy::time_point clock() const noexcept { return strategy::time_point(now_); }
+
+    void follow_capacity() {
+        const double scaled_limit = limit_per_capacity_ * static_cast<double>(backend_.capacity());
+        const auto limit = std::max<std::int64_t>(1, std::llround(scaled_limit));
+        if (limit != links_.limit()) links_.set_limit(limit);
+    }
 
     void arrive(const arrival& request) {
         ledger_.arrived(request);
@@ -153,6 +161,8 @@ private:
     detail::chain links_;
     detail::arbiter queue_;
     backend<client> backend_;
+    const double limit_per_capacity_ =
+        static_cast<double>(links_.limit()) / static_cast<double>(backend_.capacity());
     ledger ledger_;
     std::deque<expiry> expiries_;  // all deadlines are equally long, so these are in order
     agenda<nanos, client*> retries_;

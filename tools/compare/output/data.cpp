@@ -142,6 +142,7 @@ std::string as_data(const std::vector<study_case>& cases, output_format format) 
         record["goodput_per_s"] = figure(one.goodput);
         record["best_fixed"] = one.best_fixed;
         record["best_fixed_goodput_per_s"] = figure(one.best_fixed_goodput);
+        record["told_goodput_per_s"] = figure(one.told_goodput);
         record["best_published"] = one.best_rival;
         record["best_published_goodput_per_s"] = figure(one.best_rival_goodput);
         whole["results"].push_back(record);

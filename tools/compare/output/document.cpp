@@ -13,9 +13,6 @@ namespace {
 using report::cell;
 using report::tone;
 
-/// What `adaptive` is held to, as a share of the best fixed limit's goodput.
-constexpr double study_target = 0.9;
-
 std::string with_margin(const estimate& figure) {
     std::string mean = number_text(figure.mean);
     if (!figure.margin) return mean;
@@ -26,38 +23,6 @@ std::string with_margin(const estimate& figure) {
 
 std::string whole_text(double count) {
     return fmt::format("{:.0f}", count);
-}
-
-double share_of_fixed(const study_case& one) {
-    return one.goodput / one.best_fixed_goodput;
-}
-
-std::string share_text(double share) {
-    return fmt::format("{:.1f}%", 100 * share);
-}
-
-/// Adds nothing for a family with no such case.
-void add_family(table& summary, const std::vector<study_case>& cases, const std::string& family,
-                overload beyond) {
-    std::vector<double> shares;
-    int behind_rival = 0;
-    for (const study_case& one : cases) {
-        if (one.family != family || one.setting.backend.beyond != beyond) continue;
-        shares.push_back(share_of_fixed(one));
-        if (one.best_rival_goodput > 1.01 * one.goodput) ++behind_rival;
-    }
-    if (shares.empty()) return;
-    std::ranges::sort(shares);
-    const auto below = std::ranges::lower_bound(shares, study_target) - shares.begin();
-    const auto above = shares.end() - std::ranges::upper_bound(shares, 1.0);
-    summary.rows.push_back({{family + (beyond == overload::slow ? ", slows" : ", refuses")},
-                            {std::to_string(shares.size())},
-                            {share_text(shares.front())},
-                            {share_text(shares[shares.size() / 2])},
-                            {share_text(shares.back())},
-                            {std::to_string(below)},
-                            {std::to_string(above)},
-                            {std::to_string(behind_rival)}});
 }
 
 }  // namespace
@@ -104,41 +69,6 @@ document lay_out(const comparison& found) {
         results.rows.push_back(std::move(row));
     }
     return {found.facts, {results}, advice(found)};
-}
-
-document lay_out(const std::vector<study_case>& cases, const std::string& spec) {
-    table each_case{.columns = {{"case"},
-                                {"load"},
-                                {"service"},
-                                {"backend"},
-                                {"clients"},
-                                {"best fixed"},
-                                {spec, true},
-                                {"best published rule"}}};
-    for (const study_case& one : cases) {
-        const double share = share_of_fixed(one);
-        each_case.rows.push_back(
-            {{one.setting.name},
-             {describe_load(one.setting)},
-             {describe_service(one.setting.load)},
-             {describe_backend(one.setting.backend)},
-             {describe_clients(one.setting.client)},
-             {one.best_fixed},
-             {share_text(share), share < study_target ? tone::bad : tone::neutral},
-             {one.best_rival + " " + share_text(one.best_rival_goodput / one.best_fixed_goodput)}});
-    }
-    table summary{.columns = {{"family"}}};
-    for (const char* title : {"cases", "worst", "median", "best", "under 90%", "over 100%",
-                              "a published rule leads by 1%"}) {
-        summary.columns.push_back({title, true});
-    }
-    for (const char* family : {"scenario", "steady", "changing"}) {
-        for (const overload beyond : {overload::slow, overload::refuse}) {
-            add_family(summary, cases, family, beyond);
-        }
-    }
-    return {.opening = {{"Study", "Goodput as a share of the best fixed limit's, in hindsight"}},
-            .tables = {each_case, summary}};
 }
 
 document lay_out(const std::vector<scenario>& scenarios) {
