@@ -1,5 +1,7 @@
 """`adaptive`, told nothing, against the best fixed limit in hindsight: a small part of --study."""
 
+import math
+
 from tool import CompareTest, answer, result, results
 
 
@@ -7,17 +9,29 @@ class Study(CompareTest):
     def test_within_a_tenth_of_the_best_fixed_limit(self):
         cases = results("--study 4")
         self.assertEqual([case["family"] for case in cases],
-                         ["scenario"] * 7 + ["steady"] * 4 + ["changing"])
+                         ["scenario"] * 7 + ["steady"] * 4 + ["falling", "rising"])
         for case in cases:
             with self.subTest(case["name"]):
                 self.assertGreaterEqual(
                     case["goodput_per_s"], 0.9 * case["best_fixed_goodput_per_s"])
 
-    def test_ahead_of_every_fixed_limit_when_the_capacity_drops(self):
-        found = answer("--scenario capacity-drop --seeds 2")
-        adaptive, = (row for row in found["results"] if row["limiter"] == "adaptive")
-        self.assertGreater(adaptive["goodput_per_s"],
-                           max(point["goodput_per_s"] for point in found["sweep"]))
+        by_name = {case["name"]: case for case in cases}
+        steady, drop = by_name["overload"], by_name["capacity-drop"]
+        self.assertEqual(steady["told_goodput_per_s"], steady["best_fixed_goodput_per_s"])
+        # The backend can serve 1,000 a second for half of the run, and 200 for the other half.
+        self.assertGreater(drop["told_goodput_per_s"], drop["goodput_per_s"])
+        self.assert_near(drop["told_goodput_per_s"], 600, 0.05)
+
+    def test_ahead_of_every_fixed_limit_when_the_capacity_changes(self):
+        rise = "--rate 1000/s --service 40ms --deadline 200ms --duration 40s --capacity 8 " \
+               "--capacity-change 20s:40"
+        for words in ("--scenario capacity-drop", rise):
+            for seed in range(1, 6):
+                with self.subTest(words, seed=seed):
+                    found = answer(f"{words} --seed {seed} --seeds 1")
+                    adaptive, = (row for row in found["results"] if row["limiter"] == "adaptive")
+                    self.assertGreater(adaptive["goodput_per_s"],
+                                       max(point["goodput_per_s"] for point in found["sweep"]))
 
 
 class KnownTraps(CompareTest):
@@ -32,6 +46,18 @@ class KnownTraps(CompareTest):
 
     def test_a_few_very_fast_answers_do_not_collapse_the_limit(self):
         self.assertGreater(self.goodput(lambda i: 1e-6 if i % 500 == 0 else 0.02), 0.9)
+
+    def test_many_cache_hits_do_not_collapse_the_limit(self):
+        self.assertGreater(self.goodput(lambda i: 1e-5 if i % 10 < 3 else 0.03), 0.9)
+
+    def test_a_cost_that_keeps_moving_is_not_taken_for_a_moving_capacity(self):
+        self.assertGreater(self.goodput(lambda i: 0.03 * math.exp(0.6 * math.sin(i / 1800))), 0.9)
+
+    def test_hosts_that_always_time_out_do_not_starve_the_rest(self):
+        rows = "".join(f"{i / 1500},{0.5 if i % 7 == 0 else 0.02}\n" for i in range(45_000))
+        adaptive, unlimited = results("--deadline 400ms --limiter adaptive --limiter none",
+                                      "--trace", self.file("arrival,duration\n" + rows))
+        self.assertGreater(adaptive["goodput_per_s"], 0.9 * unlimited["goodput_per_s"])
 
     def test_work_that_becomes_dearer_does_not_collapse_the_limit(self):
         self.assertGreater(self.goodput(lambda i: 0.02 if i < 10_000 else 0.08), 0.9)

@@ -3,6 +3,7 @@ tollgate_add_suite(tollgate-limiters
     chain_test.cpp
     custom_test.cpp
     discipline_test.cpp
+    finders_test.cpp
     formulas_test.cpp
     nesting_test.cpp
     pacing_test.cpp

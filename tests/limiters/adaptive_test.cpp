@@ -1,7 +1,11 @@
 // What `adaptive` must do whatever its tuning, in virtual time.
 
+#include <algorithm>
+#include <cmath>
+#include <concepts>
 #include <map>
 #include <random>
+#include <utility>
 
 #include "support/test.hpp"
 #include "virtual_limiter.hpp"
@@ -51,6 +55,76 @@ TEST_CASE("adaptive finds the capacity of a service that refuses the rest") {
         const service_use use = run_batch(capacity, 100 * capacity);
         CHECK(use.utilisation >= 0.7);
         CHECK(use.refused_share < 0.1);
+    }
+}
+
+/// Keeps the limit full. Each round, all that are in flight end together.
+void run_rounds(virtual_limiter& gate, int rounds, const std::invocable<double> auto& latency_at,
+                outcome result = outcome::success) {
+    for (int round = 0; round < rounds; ++round) {
+        while (gate.queue.size() == 0) gate.arrive();
+        const virtual_limiter::numbers running = std::exchange(gate.admitted, {});
+        gate.pass(std::chrono::nanoseconds(
+            std::llround(1e7 * latency_at(static_cast<double>(running.size())))));
+        for (const int number : running) {
+            gate.arrive();
+            gate.finish(number, result);
+        }
+    }
+}
+
+auto slowing_beyond(double capacity) {
+    return [capacity](double load) { return std::max(1.0, load / capacity); };
+}
+
+/// The median of the next rounds' limits, so that a probe does not count.
+double usual_limit(virtual_limiter& gate, double capacity) {
+    std::vector<std::int64_t> limits;
+    for (int round = 0; round < 41; ++round) {
+        run_rounds(gate, 1, slowing_beyond(capacity));
+        limits.push_back(gate.links.limit());
+    }
+    std::ranges::sort(limits);
+    return static_cast<double>(limits[limits.size() / 2]);
+}
+
+TEST_CASE("adaptive follows the capacity of a service that slows, down and up") {
+    virtual_limiter gate("adaptive");
+    for (const double capacity : {10, 2, 10, 1, 60, 15}) {
+        CAPTURE(capacity);
+        run_rounds(gate, 150, slowing_beyond(capacity));
+        const double limit = usual_limit(gate, capacity);
+        CHECK(limit >= capacity);
+        CHECK(limit <= (1.5 * capacity) + 2);
+    }
+}
+
+TEST_CASE("when every request times out adaptive backs off, and afterwards it recovers") {
+    virtual_limiter gate("adaptive");
+    run_rounds(gate, 50, slowing_beyond(30));
+    run_rounds(gate, 30, [](double) { return 100.0; }, outcome::overloaded);
+    CHECK(gate.links.limit() <= 2);
+    run_rounds(gate, 300, slowing_beyond(30));
+    CHECK(usual_limit(gate, 30) >= 30);
+}
+
+TEST_CASE("no run of samples leaves adaptive unable to learn") {
+    for (const unsigned seed : {1U, 2U, 3U}) {
+        CAPTURE(seed);
+        virtual_limiter gate("adaptive:max=1099511627776");
+        std::mt19937 random(seed);
+        const auto up_to_bits = [&](unsigned bits) { return std::int64_t{1} << (random() % bits); };
+        for (int request = 0; request < 3000; ++request) {
+            const int number = gate.arrive({.weight = up_to_bits(41)});
+            gate.pass(std::chrono::nanoseconds(up_to_bits(45) - 1));
+            gate.finish(number, random() % 4 == 0 ? outcome::overloaded : outcome::success);
+        }
+        gate.admitted.clear();
+        gate.links.set_limit(200);
+        run_rounds(gate, 600, slowing_beyond(20));
+        const double limit = usual_limit(gate, 20);
+        CHECK(limit >= 20);
+        CHECK(limit <= 32);
     }
 }
 

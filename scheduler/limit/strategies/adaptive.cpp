@@ -25,7 +25,7 @@ public:
           asked_(knee_.limit()) {}
 
 private:
-    /// Low, since it doubles each round trip and a first baseline under overload is too high.
+    /// Low, since it doubles each round trip, and the knee is easiest to find from below.
     static constexpr std::int64_t initial = 8;
 
     /// Nothing is shed, so the queue can be called standing early. It has to be: no wait outlasts
@@ -34,29 +34,28 @@ private:
                                        .target = std::chrono::microseconds(500),
                                        .interval = std::chrono::milliseconds(10)};
 
-    /// A timeout is at least a third slower than usual, and a slow success is forgotten at 2% a
-    /// time.
-    static constexpr double timeout_margin = 0.3;
-    static constexpr double fading = 0.02;
+    /// A slow success is forgotten at 2% a time.
+    static constexpr double fading = 0.98;
+
+    /// This many timeouts in a row can be chance.
+    static constexpr std::int64_t bad_luck = 8;
 
     double adjust(double limit, const observation& seen) noexcept override {
         if (limit != asked_) knee_.set_limit(limit);  // it met a bound, or set_limit() moved it
-        const double latency = rough_log(seen.round_trip);
-        const double weight = std::max(seen.weight, 1.0);
 
         // A drop that outlasts every recent success is a timeout. A dear request can have one with
-        // no wall in sight, so it counts only as a latency, unless timeouts have become usual.
-        const bool is_timeout = latency > slowest_success_ && latency > usual_ + timeout_margin;
+        // no wall in sight, so it counts only as a latency, unless nothing has got through since.
+        const bool is_timeout =
+            seen.is_drop && slowest_success_ > 0 && seen.round_trip > slowest_success_;
+        drops_in_a_row_ = seen.is_drop ? drops_in_a_row_ + 1 : 0;
         if (!seen.is_drop) {
-            slowest_success_ = std::max(latency, slowest_success_ - fading);
-            wall_.succeeded(seen.in_flight, weight);
-        } else if (!is_timeout) {
+            slowest_success_ = std::max(seen.round_trip, fading * slowest_success_);
+            newest_success_ = std::max(newest_success_, seen.admitted);
+            wall_.succeeded(seen.in_flight, seen.weight, seen.admitted, seen.released);
+        } else if (!is_timeout || (drops_in_a_row_ > bad_luck && newest_success_ < seen.admitted)) {
             wall_.refused(std::floor(limit), seen.in_flight, seen.admitted, seen.released);
         }
-        if (!seen.is_drop || latency > usual_) {
-            usual_ = usual_ == not_yet_known ? latency : usual_ + ((latency - usual_) / 16);
-            knee_.sample(latency, std::max(seen.in_flight, 1.0), weight, limit);
-        }
+        if (!seen.is_drop || is_timeout) knee_.sample(seen, std::floor(limit));
         asked_ = std::min(knee_.limit(), wall_.ceiling());
         return asked_;
     }
@@ -64,8 +63,9 @@ private:
     wall_finder wall_;
     knee_finder knee_;
     double asked_;
-    double usual_ = not_yet_known;  // the mean of the last few latencies
+    std::int64_t drops_in_a_row_ = 0;
     double slowest_success_ = 0;
+    time_point newest_success_;  // when it was admitted
 };
 
 }  // namespace

@@ -1,243 +1,158 @@
-// Every latency here is a logarithm. Overload multiplies them all, so it shifts their mean, whereas
-// one very dear request or one very fast one hardly does.
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstdint>
-#include <limits>
+#include <optional>
 #include <utility>
+
+#include "limit/strategies/knee_odds.hpp"
+#include "limit/strategies/latency_meter.hpp"
 
 namespace tollgate::detail {
 
-inline constexpr double not_yet_known = std::numeric_limits<double>::infinity();
-
-/// Within 0.03 of std::log, in a few instructions: a double's bits are nearly its logarithm.
-inline double rough_log(double value) noexcept {
-    constexpr double ln_2 = 0.693147;
-    constexpr double bias = 1023 - 0.043;  // the exponent's, less what centres the error
-    return ((static_cast<double>(std::bit_cast<std::int64_t>(value)) * 0x1p-52) - bias) * ln_2;
-}
-
-/// The samples taken at one limit.
-struct round_tally {
-    double count = 0;
-    double sum = 0;
-    double sum_of_squares = 0;
-    double total_weight = 0;
-    double total_in_flight = 0;
-    double peak = 0;  // of the weight in flight
-
-    void add(double latency, double in_flight, double weight) noexcept {
-        count += 1;
-        sum += latency;
-        sum_of_squares += latency * latency;
-        total_weight += weight;
-        total_in_flight += in_flight;
-        peak = std::max(peak, in_flight);
-    }
-
-    [[nodiscard]] double latency() const noexcept { return sum / count; }
-    [[nodiscard]] double in_flight() const noexcept { return total_in_flight / count; }
-    [[nodiscard]] bool lasted(double trips) const noexcept { return total_weight >= trips * peak; }
-    [[nodiscard]] bool was_serial() const noexcept { return total_in_flight <= total_weight; }
-    [[nodiscard]] bool fills(double limit) const noexcept { return in_flight() > 0.75 * limit; }
-
-    /// The square of the standard error of latency(). Never zero, so that it can be divided by.
-    [[nodiscard]] double noise() const noexcept {
-        return std::max(1e-6, (sum_of_squares / count) - (latency() * latency())) / count;
-    }
-};
-
-/// Keeps latency a little above the baseline, which is that of a backend with room to spare.
+/// Keeps the limit a little above the knee, which is the load at which latency starts to rise.
 ///
-/// Latency alone cannot tell a fuller backend from dearer work, and a baseline learnt under
-/// overload is too high. So now and then a round is a *probe* at a lower limit. If latency follows
-/// the limit down, the backend was overloaded; if not, that latency is the baseline.
+/// Readings at one load cannot tell where that is. So when the odds grow that the knee is well
+/// below the limit, or above it, a *probe* holds the limit lower or higher for a round trip or two.
 class knee_finder {
 public:
-    explicit knee_finder(double limit) noexcept : limit_(limit) {}
+    explicit knee_finder(double limit) noexcept : usual_(limit) {}
 
-    [[nodiscard]] double limit() const noexcept { return limit_; }
-    void set_limit(double limit) noexcept { limit_ = limit; }
+    [[nodiscard]] double limit() const noexcept {
+        if (probe_ == probe::none) return usual_;
+        return probe_ == probe::up ? std::max(usual_, probed_) : std::min(usual_, probed_);
+    }
+
+    void set_limit(double limit) noexcept { usual_ = limit; }
 
     /// `in_force` is lower than limit() while the wall holds.
-    void sample(double latency, double in_flight, double weight, double in_force) noexcept {
-        if (weight_to_skip_ > 0) {
-            weight_to_skip_ -= weight;
-            return;
+    void sample(const observation& seen, double in_force) noexcept {
+        const std::optional<reading> round = meter_.add(seen, in_force);
+        if (!round) return;
+        const double before = limit();
+        odds_.weigh(*round, /*is_at_wall=*/in_force + 1 < before);
+        steer(*round);
+        if (probe_ != probe::none) {
+            continue_probe(*round);
+        } else if ((rest_ -= round->samples) <= 0 && round->in_flight > full * in_force) {
+            consider_probe(*round);
         }
-        round_.add(latency, in_flight, weight);
-        if (!is_round_over()) return;
-
-        const double used = std::min(limit_, round_.peak);
-        if (phase_ == phase::doubling) {
-            after_doubling(used);
-        } else if (phase_ == phase::cruising) {
-            after_cruising(used, round_.fills(in_force));
-        } else {
-            after_probing(used);
+        if (seen.still_in_flight + round->weight > before) {
+            const double rise = limit() - before - std::max(round->weight, slight_rise * before);
+            meter_.expect_rush(std::max(0.0, rise / round->weight));
         }
-        // Just after a rise the quick requests finish first, and after a cut the delayed ones.
-        const double trips = std::min(settling_trips, 3 * std::abs(rough_log(limit_ / used)));
-        weight_to_skip_ = phase_ == phase::doubling ? 0 : trips * round_.peak;
-        round_ = {};
     }
 
 private:
-    enum class phase : std::uint8_t { doubling, cruising, probing };
+    enum class probe : std::uint8_t { none, down, up };
 
-    /// 36% above the baseline. Aiming lower, noise would often leave the backend partly idle.
-    static constexpr double target_excess = 0.31;
+    /// Too low a limit costs more than too high a one, so it goes by an upper quantile of the knee.
+    static constexpr double aim = 0.72;
 
-    /// The share of an error that one round corrects. All of it would pass the noise on.
-    static constexpr double gain = 0.6;
+    /// Above that come a margin, as a logarithm, and a request or two. They keep the backend busy
+    /// and let a rise in its capacity show. Timeouts are their price, so the share that time out is
+    /// taken off, twice over.
+    static constexpr double margin = 0.15;
+    static constexpr double spare_requests = 1.4;
+    static constexpr double timeout_price = 2;
+    static constexpr double least_margin = -0.1;
 
-    /// A round goes on until its latency is known to 8%, within these bounds. It is also at least
-    /// one round trip, and few enough of them that a small limit is not stuck for long.
-    static constexpr double wanted_noise = 0.08 * 0.08;
-    static constexpr double fewest_samples = 16;
-    static constexpr double most_samples = 1000;
-    static constexpr double most_trips = 30;
-    static constexpr double settling_trips = 1.5;
+    /// Over the most that was in flight. More would go unused, and so untested.
+    static constexpr double most_growth = 2.2;
 
-    /// A probe must go clearly below the knee from the target, and each step deeper costs goodput.
+    /// A backend that keeps up on average gets more: its short requests would wait behind long
+    /// ones.
+    static constexpr double margin_for_peaks = 0.12;
+
+    /// What the share of timeouts is averaged over, and that of the time with room.
+    static constexpr double timeout_samples = 500;
+    static constexpr double room_trips = 30;
+
+    /// A probe of a limit that is less used than this would show nothing.
+    static constexpr double full = 0.75;
+
+    /// A rise by less than this share does not disturb a round.
+    static constexpr double slight_rise = 0.1;
+
+    /// It probes down once the knee is this likely to be this far below the aim.
+    static constexpr double odds_to_probe_down = 0.17;
+    static constexpr double far_below = 0.34;
     static constexpr double probe_depth = 0.6;
 
-    /// Latency has followed a cut if it fell by this share of it. From the target it falls by 0.6.
-    static constexpr double following = 0.8;
+    /// Probing up leaves nothing idle, so it needs less reason.
+    static constexpr double odds_to_probe_up = 0.05;
+    static constexpr double probe_height = 1.18;
 
-    /// Two readings of the baseline agree within this. Probes then become rarer, in rounds.
-    static constexpr double agreement = 0.25;
-    static constexpr double first_probe_gap = 6;
-    static constexpr double last_probe_gap = 100;
+    /// A probe lasts until its latency is known to about 20%, and for this many round trips.
+    static constexpr double probe_variance = 0.045;
+    static constexpr double probe_trips = 1.75;
 
-    [[nodiscard]] double excess() const noexcept { return round_.latency() - baseline_; }
+    /// The rest after it, in lengths of the probe. It grows with each recent probe down, so that a
+    /// backend that cannot be read is not probed all the time.
+    static constexpr double rest_after_up = 1;
+    static constexpr double rest_after_down = 0.5;
+    static constexpr double rest_per_recent_probe = 0.8;
+    static constexpr double recent_trips = 150;
 
-    [[nodiscard]] bool is_round_over() const noexcept {
-        if (round_.count < fewest_samples || !round_.lasted(1)) return false;
-        if (phase_ == phase::doubling) return true;
-        if (round_.count >= most_samples || round_.lasted(most_trips)) return true;
-        const double noise = round_.noise();
-        if (phase_ == phase::probing || baseline_ == not_yet_known) return noise <= wanted_noise;
+    /// Samples before the first probe. Until then the limit is climbing, which tells as much.
+    static constexpr double first_rest = 60;
 
-        // A clear answer needs no more samples, and a needless rise costs less than a needless cut.
-        const double error = excess() - target_excess;
-        if (error > 0 && error * error > 9 * noise) return true;
-        if (!round_.fills(limit_)) return noise <= wanted_noise;
-        if (error < 0 && error * error > 5 * noise && round_.count > 2 * fewest_samples)
-            return true;
-        return noise <= wanted_noise * std::clamp(roomy_rounds_, 1.0, 6.0);
+    static void fade(double& mean, double toward, double share) noexcept {
+        mean += (toward - mean) * std::min(1.0, share);
     }
 
-    /// These rounds are short and favour quick requests, so their baseline is not kept.
-    void after_doubling(double used) noexcept {
-        const double noise = round_.noise();
-        if (excess() > target_excess + (2.2 * std::sqrt(noise + baseline_noise_))) {
-            const double depth = std::clamp(std::exp(-excess()), 0.4, probe_depth);
-            start_probe(used);
-            limit_ = std::max(2.0, depth * used);
-            baseline_ = not_yet_known;
-            return;
+    void steer(const reading& round) noexcept {
+        fade(timed_out_, round.timed_out, round.samples / timeout_samples);
+        fade(had_room_, round.had_room, round.trips / room_trips);
+        fade(recent_probes_, 0, round.trips / recent_trips);
+
+        const double above = std::max(least_margin, margin - (timeout_price * timed_out_)) +
+                             (margin_for_peaks * had_room_ * round.spread);
+        const double padded = std::exp(odds_.quantile(aim) + above);
+        const double wanted = padded + (spare_requests * std::min(round.weight, padded));
+        usual_ = std::min(wanted, std::max(usual_, most_growth * round.peak));
+        if (probe_ == probe::up && probed_ < wanted) probe_ = probe::none;
+    }
+
+    void consider_probe(const reading& round) noexcept {
+        const double aimed_at = odds_.quantile(aim);
+        if (odds_.quantile(0.5) < round.load &&
+            odds_.quantile(odds_to_probe_down) < std::min(aimed_at, round.load) - far_below) {
+            probe_ = probe::down;
+            probed_ =
+                std::min(std::round(probe_depth * round.in_flight), round.in_flight - round.weight);
+            probed_ = std::max(probed_, round.weight);
+        } else if (aimed_at < round.load && odds_.quantile(1 - odds_to_probe_up) > round.load) {
+            probe_ = probe::up;
+            probed_ = (probe_height * usual_) + (round.weight / 2);
         }
-        const double share = baseline_ == not_yet_known ? 1 : 1 / (1 + (noise / baseline_noise_));
-        baseline_ = share == 1 ? round_.latency() : baseline_ + (share * excess());
-        baseline_noise_ = share * noise;
-
-        roomy_rounds_ = 2 * round_.peak <= limit_ ? roomy_rounds_ + 1 : 0;
-        limit_ = std::max(limit_, 2 * used);
-        if (roomy_rounds_ <= 3) return;
-        phase_ = phase::cruising;  // the load or the wall has stopped it
-        baseline_ = not_yet_known;
-        roomy_rounds_ = 0;
+        probe_samples_ = 0;
     }
 
-    void after_cruising(double used, bool is_full) noexcept {
-        if (baseline_ == not_yet_known) baseline_ = round_.latency();
-        if (round_.was_serial()) baseline_ += excess() / 2;  // no lower limit could do better
-        const double error = excess() - target_excess;
-        const bool has_room = error < -target_excess / 2;
-        roomy_rounds_ = has_room ? roomy_rounds_ + 1 : 0;
-        if (has_room) baseline_ += 0.15 * excess() * std::min(1.0, wanted_noise / round_.noise());
-
-        if (is_full) rounds_to_probe_ -= has_room ? 0.25 : 1;
-        highest_ = std::max(highest_, used);
-        const bool cuts_are_failing = error > 0 && used < 0.7 * highest_;
-        if (rounds_to_probe_ <= 0 || (is_full && cuts_are_failing)) return start_probe(used);
-
-        const double step = -gain * error * std::max(1.0, roomy_rounds_ / 2);
-        const double factor = std::clamp(std::exp(step), 0.5, 1.5);
-        if (factor < 1) {
-            limit_ = factor * (limit_ < used + 1 ? limit_ : used);
+    void continue_probe(const reading& round) noexcept {
+        probe_samples_ += round.samples;
+        if (probe_samples_ * probe_variance <= round.spread) return;
+        if (probe_samples_ * round.weight <= probe_trips * round.in_flight) return;
+        if (std::exchange(probe_, probe::none) == probe::up) {
+            rest_ = probe_samples_ * rest_after_up;
         } else {
-            const double wanted = std::max(limit_ * factor, has_room ? std::floor(limit_) + 1 : 0);
-            limit_ = std::max(limit_, std::min(wanted, 2 * used));  // more would go unused
+            rest_ = probe_samples_ * (rest_after_down + (rest_per_recent_probe * recent_probes_));
+            recent_probes_ += 1;
         }
     }
 
-    void start_probe(double used) noexcept {
-        phase_ = phase::probing;
-        before_ = {used, round_.in_flight(), round_.latency()};
-        limit_ = std::max(1.0, std::round(probe_depth * before_.in_flight));
-    }
+    latency_meter meter_;
+    knee_odds odds_;
+    double usual_;  // the limit between probes
+    double timed_out_ = 0;
+    double had_room_ = 0;
 
-    void after_probing(double used) noexcept {
-        const double cut = std::log(before_.in_flight / round_.in_flight());
-        const double fall = before_.latency - round_.latency();
-        const double drift = excess();
-        const double highest = std::exchange(highest_, 0);
-        const bool has_followed = cut > 0.1 && fall > following * cut;
-        phase_ = phase::cruising;
-        roomy_rounds_ = 0;
-
-        if (has_followed && is_baseline_proven_ && drift > -agreement / 2) {
-            // The capacity has dropped, and the baseline stands.
-            rounds_to_probe_ = std::max(rounds_to_probe_, first_probe_gap);
-        } else if (has_followed || baseline_ == not_yet_known) {
-            // The baseline is this or lower. Unless it is clearly lower, look again from above.
-            baseline_ = round_.latency();
-            is_baseline_proven_ = false;
-            probe_gap_ = first_probe_gap;
-            rounds_to_probe_ = 1.5;
-            limit_ = 1.2 * used;
-            if (has_followed && (std::exchange(is_descending_, true) || fall > 0.9 * cut)) {
-                start_probe(used);
-            }
-        } else {
-            const bool agrees = std::abs(drift) < agreement;
-            baseline_ += agrees ? drift / 2 : drift;
-            is_baseline_proven_ = true;
-            is_descending_ = false;
-            probe_gap_ = agrees ? std::min(3.5 * probe_gap_, last_probe_gap) : first_probe_gap;
-            rounds_to_probe_ = probe_gap_;
-            limit_ = before_.limit * std::exp(target_excess - std::max(fall, 0.0));
-            // The work has become dearer, so the cuts that led here were for nothing.
-            if (drift > agreement && fall < target_excess / 2) limit_ = std::max(limit_, highest);
-        }
-    }
-
-    struct reading {
-        double limit = 0;
-        double in_flight = 0;
-        double latency = 0;
-    };
-
-    double limit_;
-    phase phase_ = phase::doubling;
-    round_tally round_;
-    double weight_to_skip_ = 0;
-    double roomy_rounds_ = 0;  // in a row; they make the steps up longer and the rounds shorter
-
-    double baseline_ = not_yet_known;
-    double baseline_noise_ = 0;  // while doubling
-    bool is_baseline_proven_ = false;
-
-    reading before_;      // the round before this probe
-    double highest_ = 0;  // the most in use since the last probe
-    bool is_descending_ = false;
-    double probe_gap_ = first_probe_gap;
-    double rounds_to_probe_ = first_probe_gap;
+    probe probe_ = probe::none;
+    double probed_ = 0;  // the limit during one
+    double probe_samples_ = 0;
+    double rest_ = first_rest;  // samples until the next may start
+    double recent_probes_ = 0;
 };
 
 }  // namespace tollgate::detail

@@ -6,6 +6,13 @@
 #include "limit/strategies/bounds.hpp"
 
 namespace tollgate::detail {
+namespace {
+
+double at_least_one(std::int64_t value) noexcept {
+    return static_cast<double>(std::max<std::int64_t>(value, 1));
+}
+
+}  // namespace
 
 moving_limit::moving_limit(traits about, const adaptive_options& range, std::int64_t usual_initial)
     : strategy(std::move(about)),
@@ -47,9 +54,10 @@ void moving_limit::release(const claim& held, const sample& use) noexcept {
     if (use.result != outcome::ignored) {
         learn({.admitted = use.admitted,
                .released = use.released,
-               .round_trip = static_cast<double>(std::max<std::int64_t>(use.held().count(), 1)),
-               .in_flight = static_cast<double>(held.token),
-               .weight = static_cast<double>(held.weight),
+               .round_trip = at_least_one(use.held().count()),
+               .in_flight = at_least_one(static_cast<std::int64_t>(held.token)),
+               .still_in_flight = at_least_one(in_flight_.load(order::relaxed)),
+               .weight = at_least_one(held.weight),
                .is_drop = use.result == outcome::overloaded});
     }
     undo(held);

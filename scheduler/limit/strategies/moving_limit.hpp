@@ -8,6 +8,17 @@
 
 namespace tollgate::detail {
 
+/// A sample that was not ignored. Each of its numbers is at least 1.
+struct observation {
+    strategy::time_point admitted;
+    strategy::time_point released;
+    double round_trip;       ///< In nanoseconds.
+    double in_flight;        ///< The weight held just after its admission.
+    double still_in_flight;  ///< And just before its release.
+    double weight;
+    bool is_drop;
+};
+
 /// What the adaptive strategies share: a budget whose limit a rule moves after each sample. The
 /// rule is ordinary single-threaded code, yet nobody ever waits for it: a success that arrives
 /// while another thread is in the rule is skipped, and an overload is left for the next to enter.
@@ -27,16 +38,6 @@ public:
     [[nodiscard]] std::int64_t heaviest() const noexcept final { return max_.load(order::relaxed); }
 
 protected:
-    /// A sample that was not ignored.
-    struct observation {
-        time_point admitted;
-        time_point released;
-        double round_trip;  ///< In nanoseconds, and at least 1.
-        double in_flight;   ///< The weight held just after its admission.
-        double weight;
-        bool is_drop;
-    };
-
     moving_limit(traits about, const adaptive_options& range, std::int64_t usual_initial);
 
     /// The next limit. The caller keeps it in range, and admits up to its whole part.
