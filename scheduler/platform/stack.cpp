@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -25,6 +26,7 @@
 extern "C" {
 [[gnu::weak]] void __sanitizer_start_switch_fiber(void**, const void*, std::size_t);
 [[gnu::weak]] void __sanitizer_finish_switch_fiber(void*, const void**, std::size_t*);
+[[gnu::weak]] void __asan_unpoison_memory_region(const volatile void*, std::size_t);
 [[gnu::weak]] void* __tsan_get_current_fiber();
 [[gnu::weak]] void* __tsan_create_fiber(unsigned);
 [[gnu::weak]] void __tsan_destroy_fiber(void*);
@@ -35,6 +37,10 @@ extern "C" {
 
 namespace tollgate::platform {
 namespace {
+
+/// What glibc gives a thread on AArch64, where compilers count on it and probe a large frame no
+/// more finely than this.
+constexpr std::size_t least_guard = std::size_t{64} * 1024;
 
 /// A thread's record of its exceptions, as the Itanium C++ ABI lays it out.
 struct exception_state {
@@ -99,7 +105,7 @@ void bookmark::arrive(void* fake_frames) const noexcept {
 std::unique_ptr<side_stack> side_stack::map(std::size_t bytes, body* run, void* argument) noexcept {
     std::unique_ptr<side_stack> made(new (std::nothrow) side_stack);
     if (!made) return nullptr;
-    const std::size_t guard = page_size();
+    const std::size_t guard = std::max(page_size(), least_guard);
     const std::size_t usable = std::max(bytes != 0 ? bytes : default_stack_size(),
                                         static_cast<std::size_t>(PTHREAD_STACK_MIN));
     void* const mapping = mmap(nullptr, guard + usable, PROT_READ | PROT_WRITE,
@@ -125,20 +131,34 @@ std::unique_ptr<side_stack> side_stack::map(std::size_t bytes, body* run, void* 
     return made;
 }
 
+bookmark& side_stack::start() noexcept {
+    // The switch would otherwise bring back whatever the last body left.
+    pthread_sigmask(SIG_BLOCK, nullptr, &static_cast<ucontext_t*>(start_.registers_)->uc_sigmask);
+    std::fegetenv(&arithmetic_);
+    return start_;
+}
+
 void side_stack::enter() noexcept {
     side_stack& self = *newest_stack;
     bookmark& start = self.start_;
     start.arrive(nullptr);
     start.switch_to(*start.came_from_);
-    while (self.run_ != nullptr) start.switch_to(self.run_(self, self.argument_));
+    while (self.run_ != nullptr) {
+        std::fesetenv(&self.arithmetic_);
+        start.switch_to(self.run_(self, self.argument_));
+    }
     start.depart(*start.came_from_, nullptr);
 }
 
 side_stack::~side_stack() {
     // It leaves by itself, so that AddressSanitizer frees what it keeps for it.
-    if (std::exchange(run_, nullptr) != nullptr) bookmark().switch_to(start_);
+    if (std::exchange(run_, nullptr) != nullptr) bookmark().switch_to(start());
     if (start_.fiber_ != nullptr) __tsan_destroy_fiber(start_.fiber_);
-    if (mapping_ != nullptr) munmap(mapping_, mapped_);
+    if (mapping_ == nullptr) return;
+    // Its last frames never returned, and g++ 12's runtime would hold them against the next
+    // mapping.
+    if (__asan_unpoison_memory_region != nullptr) __asan_unpoison_memory_region(mapping_, mapped_);
+    munmap(mapping_, mapped_);
 }
 
 }  // namespace tollgate::platform
@@ -154,6 +174,10 @@ void bookmark::switch_to(bookmark& /*next*/) noexcept {
 std::unique_ptr<side_stack> side_stack::map(std::size_t /*bytes*/, body* /*run*/,
                                             void* /*argument*/) noexcept {
     return nullptr;
+}
+
+bookmark& side_stack::start() noexcept {
+    return start_;
 }
 
 side_stack::~side_stack() = default;

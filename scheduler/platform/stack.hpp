@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cfenv>
 #include <cstddef>
 #include <memory>
 
@@ -9,7 +10,8 @@ namespace tollgate::platform {
 class bookmark {
 public:
     /// Marks the caller's place, and goes on from `next`. Returns once the thread switches back.
-    /// The exceptions that are being thrown or handled stay with their stack.
+    /// The exceptions that are being thrown or handled stay with their stack, as do the signal mask
+    /// and the floating-point environment.
     void switch_to(bookmark& next) noexcept;
 
 private:
@@ -27,7 +29,7 @@ private:
     void* fiber_ = nullptr;
 };
 
-/// A further stack for the thread that makes it, with a guard page.
+/// A further stack for the thread that makes it, with a guard below it.
 class side_stack {
 public:
     /// Runs whenever the thread switches to start(), and says where it goes next.
@@ -43,7 +45,9 @@ public:
     /// On its own thread, and not during its body.
     ~side_stack();
 
-    [[nodiscard]] bookmark& start() noexcept { return start_; }
+    /// Not during its body, which will begin with the caller's present signal mask and
+    /// floating-point environment.
+    [[nodiscard]] bookmark& start() noexcept;
 
     /// For its owner to keep a list.
     std::unique_ptr<side_stack> next;
@@ -54,6 +58,7 @@ private:
     static void enter() noexcept;
 
     bookmark start_;
+    std::fenv_t arithmetic_{};
     body* run_ = nullptr;
     void* argument_ = nullptr;
     std::byte* mapping_ = nullptr;

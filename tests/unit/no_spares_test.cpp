@@ -1,8 +1,16 @@
 // A waiter that runs tasks itself must not be trapped under them, nor be taken for their parent.
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <array>
+#include <cfenv>
+#include <csignal>
 #include <cstddef>
+#include <cstring>
 #include <exception>
+#include <fstream>
+#include <sstream>
 
 #include "support/test.hpp"
 
@@ -118,6 +126,75 @@ TEST_CASE("with no spares, a task that a waiter starts has a stack of the chosen
         CHECK(room[0] == 1);
     };
     cross_two_gates(use_stack, use_stack, 16 * mebibyte);
+}
+
+/// For a pool's only worker, which runs `body` while it waits at a gate.
+void run_from_a_wait(const std::function<void()>& body) {
+    const limiter api = limiter::fixed(1);
+    task_group group(api);
+    group.spawn(body);
+    const permit held = api.acquire();
+}
+
+/// The size of the inaccessible mapping directly under the caller's stack.
+std::uintptr_t guard_size() {
+    const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    std::ifstream maps("/proc/self/maps");
+    std::uintptr_t guard_begin = 0;
+    std::uintptr_t guard_end = 0;
+    for (std::string line; std::getline(maps, line);) {
+        std::uintptr_t begin = 0;
+        std::uintptr_t end = 0;
+        char dash = 0;
+        std::string access;
+        std::istringstream(line) >> std::hex >> begin >> dash >> end >> access;
+        if (begin <= here && here < end) return begin == guard_end ? guard_end - guard_begin : 0;
+        if (access == "---p") {
+            guard_begin = begin;
+            guard_end = end;
+        }
+    }
+    return 0;
+}
+
+TEST_CASE("with no spares, a task that a waiter starts has the widest guard that a thread has") {
+    scheduler pool({.workers = 1, .spares = 0});
+    pool.run([] { run_from_a_wait([] { CHECK(guard_size() >= 0x10000); }); });
+}
+
+TEST_CASE("with no spares, AddressSanitizer lets a program use memory where a side stack was") {
+    char* frame = nullptr;
+    scheduler({.workers = 1, .spares = 0}).run([&] {
+        run_from_a_wait([&] { frame = static_cast<char*>(__builtin_frame_address(0)); });
+    });
+    const auto page = static_cast<std::size_t>(getpagesize());
+    char* const lowest = frame - (reinterpret_cast<std::uintptr_t>(frame) % page);
+    for (std::size_t above = 0; above < 8; ++above) {
+        void* const reused = mmap(lowest + (above * page), page, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        REQUIRE(reused != MAP_FAILED);
+        std::memset(reused, 1, page);
+        munmap(reused, page);
+    }
+}
+
+TEST_CASE("with no spares, a task starts with its waiter's present rounding mode and signal mask") {
+    scheduler pool({.workers = 1, .spares = 0});
+    pool.run([] {
+        for (const bool is_unusual : {true, false, true}) {
+            const int rounding = is_unusual ? FE_UPWARD : FE_TONEAREST;
+            std::fesetround(rounding);
+            sigset_t signals;
+            sigemptyset(&signals);
+            sigaddset(&signals, SIGPIPE);
+            pthread_sigmask(is_unusual ? SIG_BLOCK : SIG_UNBLOCK, &signals, nullptr);
+            run_from_a_wait([&] {
+                CHECK(std::fegetround() == rounding);
+                pthread_sigmask(SIG_BLOCK, nullptr, &signals);
+                CHECK((sigismember(&signals, SIGPIPE) == 1) == is_unusual);
+            });
+        }
+    });
 }
 
 TEST_CASE("with no spares and no coroutine, however long a wait is it runs nothing unrelated") {
