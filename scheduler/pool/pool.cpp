@@ -162,6 +162,14 @@ bool pool::is_at_standstill() const noexcept {
     return still >= census.threads();
 }
 
+bool pool::has_reliant_coroutines() const noexcept {
+    std::int64_t total = reliant_.load(order::relaxed);
+    for (const member* each = roster_.first(); each != nullptr; each = each->next()) {
+        total += static_cast<const worker*>(each)->shown.reliant.load(order::relaxed);
+    }
+    return total > 0;
+}
+
 void pool::await_appetite(deadline until) noexcept {
     appetite_.ask();
     platform::full_fence();  // a worker that runs dry from here on sees the question

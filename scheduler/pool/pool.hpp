@@ -96,6 +96,10 @@ public:
     [[nodiscard]] bool are_all_waiting() const noexcept {
         return waiters() >= roster_.now().threads();
     }
+    [[nodiscard]] bool are_all_waiting_or_idle() const noexcept {
+        const roster::census census = roster_.now();
+        return waiters() + (census.is_calling() ? 0 : census.free()) >= census.threads();
+    }
 
     /// Grows whenever a thread turns from working to sleeping, or to a wait that nobody relieves.
     [[nodiscard]] std::int64_t activity() const noexcept;
@@ -104,11 +108,17 @@ public:
     /// worked. A stale answer only makes a last resort come sooner or later.
     [[nodiscard]] bool is_at_standstill() const noexcept;
 
-    /// Coroutines that wait for permits or for a group, counted only while no thread can be added.
-    void count_reliant_coroutine(int delta) noexcept { reliant_.fetch_add(delta, order::relaxed); }
-    [[nodiscard]] bool has_reliant_coroutines() const noexcept {
-        return reliant_.load(order::relaxed) > 0;
+    /// Coroutines that wait for permits or for a group. Any pool may be refused a thread while they
+    /// wait, so they are always counted, and each of its threads has its own part of the sum.
+    void count_reliant_coroutine(int delta) noexcept {
+        if (worker* self = worker::current(); self != nullptr && &self->home() == this) {
+            atomic<std::int64_t>& part = self->shown.reliant;
+            part.store(part.load(order::relaxed) + delta, order::relaxed);
+        } else {
+            reliant_.fetch_add(delta, order::relaxed);
+        }
     }
+    [[nodiscard]] bool has_reliant_coroutines() const noexcept;
 
     // For the monitor.
 
@@ -139,7 +149,7 @@ private:
     appetite appetite_;
     alignas(cache_line) timers timers_;
     atomic<int> waiters_;
-    atomic<int> reliant_;
+    atomic<std::int64_t> reliant_;  // the part of threads outside the pool
     atomic<int> peak_threads_;
     atomic<std::int64_t> stalls_;
     atomic<bool> refused_a_thread_;

@@ -52,7 +52,7 @@ void worker::wait_unrelieved(latch& event, deadline until, const interest* needs
         const std::int64_t activity = home_.activity();
         if (mine.is_over()) break;
 
-        const bool everywhere = poll == longest_poll || home_.are_all_waiting();
+        const bool everywhere = poll == longest_poll || home_.are_all_waiting_or_idle();
         bool has_worked = (is_interleaving_ && tend_suspended(mine)) ||
                           (needs != nullptr && run_aside(mine, rummage(*needs, everywhere)));
         if (!has_worked && everywhere) {

@@ -39,6 +39,8 @@ public:
         atomic<std::int64_t> pauses;
         atomic<std::int64_t> stuck_at{not_stuck};
 
+        atomic<std::int64_t> reliant;  ///< See pool::count_reliant_coroutine(). May be negative.
+
         [[nodiscard]] bool is_in_task() const noexcept {
             return finished.load(order::relaxed) != started.load(order::relaxed);
         }

@@ -29,7 +29,7 @@ private:
     fiber* fiber_ = nullptr;
 };
 
-/// Tells a pool that cannot grow that a coroutine waits for what other tasks must do, since no
+/// Tells a pool that a coroutine waits for what other tasks must do. If the pool cannot grow, no
 /// thread will run those on its behalf.
 class reliance {
 public:
@@ -41,7 +41,6 @@ public:
     }
 
     void begin(pool& home) noexcept {
-        if (home.can_add_threads()) return;
         told_ = &home;
         home.count_reliant_coroutine(1);
     }

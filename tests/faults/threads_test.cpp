@@ -73,6 +73,33 @@ POOL_TEST("gates, loans and joins carry on when no spare can be created", pools:
     CHECK(ran == 200);
 }
 
+TEST_CASE("a worker that is refused a spare runs what a coroutine was awaiting before that") {
+    scheduler pool({.workers = 1});
+    const limiter api = limiter::fixed(1);
+    std::atomic<bool> is_awaited = false;
+    event blocking_began;
+    event unblocked;
+    task_group others(pool);
+    task_group group(pool);
+    thread_creations.arm(0, lasting::for_good);
+    group.spawn([&]() -> task<> {
+        const permit held = co_await api.async_acquire();
+        others.spawn(do_nothing);
+        group.spawn([&] {  // the newest, so it is next
+            CHECK(is_awaited);
+            blocking_began.set();
+            const permit mine = api.acquire();
+            unblocked.set();
+        });
+        is_awaited = true;
+        co_await others.async_wait();
+    });
+    blocking_began.wait();
+    CHECK(eventually([&] { return unblocked.is_set(); }));
+    thread_creations.disarm();
+    CHECK(group.wait());
+}
+
 POOL_TEST("a pool grows again once threads can be created again", pools::growing) {
     const int count = pool.workers() + 2;
     countdown everyone(count);

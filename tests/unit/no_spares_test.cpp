@@ -82,6 +82,38 @@ TEST_CASE("with no spares, a waiter and the task that it started may wait for ea
     CHECK(steps == "ababab");
 }
 
+TEST_CASE("with no spares, an idle worker does not keep a task that polls from giving way") {
+    scheduler pool({.workers = 2, .spares = 0});
+    const limiter first = limiter::fixed(1);
+    const limiter second = limiter::fixed(2);
+    permit mine = second.acquire();
+    countdown both_busy(3);
+    event admitted;
+    event stranger_began;
+    task_group bystander(pool);
+    task_group holder(pool, first);
+    task_group stranger(pool, second);
+    bystander.spawn([&] {
+        both_busy.count_down();
+        stranger_began.wait();
+    });
+    holder.spawn([&] {
+        both_busy.count_down();
+        admitted.wait();
+        const permit held = second.acquire();  // starts the stranger
+    });
+    both_busy.arrive_and_wait();
+    stranger.spawn([&] {
+        stranger_began.set();
+        CHECK(eventually([&] { return static_cast<bool>(first.try_acquire_for(200us)); }));
+    });
+    admitted.set();
+    stranger_began.wait();
+    mine.release();
+    CHECK(stranger.wait());
+    CHECK(holder.wait());
+}
+
 around_wait while_handling(const char* what) {
     return [what](const std::function<void()>& wait) {
         CHECK_FALSE(std::current_exception());
