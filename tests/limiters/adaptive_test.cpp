@@ -19,8 +19,8 @@ struct service_use {
 };
 
 /// A batch against a service that takes `capacity` at once, for about 10 ms each, and refuses the
-/// rest within a hundredth of that.
-service_use run_batch(int capacity, int requests) {
+/// rest after `refusal_time`.
+service_use run_batch(int capacity, int requests, std::chrono::microseconds refusal_time = 100us) {
     virtual_limiter gate("adaptive");
     std::mt19937 random(1);
     std::multimap<strategy::time_point, std::pair<int, outcome>> replies;
@@ -33,7 +33,7 @@ service_use run_batch(int capacity, int requests) {
         for (; sent < gate.admitted.size(); ++sent) {
             const bool is_taken = serving < capacity;
             const auto takes =
-                is_taken ? 5ms + std::chrono::microseconds(random() % 10'000) : 100us;
+                is_taken ? 5ms + std::chrono::microseconds(random() % 10'000) : refusal_time;
             ++(is_taken ? serving : refused);
             if (is_taken) busy += takes;
             replies.insert(
@@ -58,18 +58,30 @@ TEST_CASE("adaptive finds the capacity of a service that refuses the rest") {
     }
 }
 
-/// Keeps the limit full. Each round, all that are in flight end together.
+TEST_CASE("refusals that are slower than any success still hold adaptive back") {
+    const service_use use = run_batch(20, 20'000, 30ms);
+    CHECK(use.utilisation >= 0.8);
+    CHECK(use.refused_share < 0.25);
+}
+
+/// All that are in flight end together, and each is followed by another request.
+void run_round(virtual_limiter& gate, const std::invocable<double> auto& latency_at,
+               outcome result = outcome::success) {
+    const virtual_limiter::numbers running = std::exchange(gate.admitted, {});
+    gate.pass(std::chrono::nanoseconds(
+        std::llround(1e7 * latency_at(static_cast<double>(running.size())))));
+    for (const int number : running) {
+        gate.finish(number, result);
+        gate.arrive();
+    }
+}
+
+/// Keeps the limit full.
 void run_rounds(virtual_limiter& gate, int rounds, const std::invocable<double> auto& latency_at,
                 outcome result = outcome::success) {
     for (int round = 0; round < rounds; ++round) {
         while (gate.queue.size() == 0) gate.arrive();
-        const virtual_limiter::numbers running = std::exchange(gate.admitted, {});
-        gate.pass(std::chrono::nanoseconds(
-            std::llround(1e7 * latency_at(static_cast<double>(running.size())))));
-        for (const int number : running) {
-            gate.arrive();
-            gate.finish(number, result);
-        }
+        run_round(gate, latency_at, result);
     }
 }
 
@@ -106,6 +118,44 @@ TEST_CASE("when every request times out adaptive backs off, and afterwards it re
     CHECK(gate.links.limit() <= 2);
     run_rounds(gate, 300, slowing_beyond(30));
     CHECK(usual_limit(gate, 30) >= 30);
+}
+
+TEST_CASE("adaptive notices a capacity that slides away under a limit with room") {
+    virtual_limiter gate("adaptive");
+    for (int client = 0; client < 64; ++client) gate.arrive();
+    double capacity = 64;
+    for (int round = 0; round < 6000; ++round) {
+        if (round > 100) capacity = std::max(5.0, 0.999 * capacity);
+        run_round(gate, slowing_beyond(capacity));
+    }
+    CHECK(gate.links.limit() < 12);
+}
+
+TEST_CASE("adaptive comes down from its maximum, though it has never seen another load") {
+    virtual_limiter gate("adaptive:200,max=200");
+    run_rounds(gate, 500, slowing_beyond(20));
+    CHECK(usual_limit(gate, 20) <= 32);
+}
+
+TEST_CASE("permits that are held for good do not stop adaptive from admitting") {
+    virtual_limiter gate("adaptive");
+    run_rounds(gate, 20, slowing_beyond(100));
+    gate.admitted.resize(gate.admitted.size() - 10);  // these never finish
+    const auto refused = [](double) { return 0.01; };
+
+    SUBCASE("they are more than the backend can serve") {
+        for (int round = 0; round < 500; ++round) {
+            run_rounds(gate, 1, [](double load) { return (load + 10) / 5; });
+            REQUIRE_FALSE(gate.admitted.empty());
+        }
+    }
+    SUBCASE("the backend refuses everything for a while") {
+        run_rounds(gate, 20, slowing_beyond(100));
+        run_rounds(gate, 100, refused, outcome::overloaded);
+        CHECK(gate.links.limit() == 11);
+    }
+    run_rounds(gate, 500, slowing_beyond(100));
+    CHECK(usual_limit(gate, 100) >= 100);
 }
 
 TEST_CASE("no run of samples leaves adaptive unable to learn") {

@@ -62,9 +62,10 @@ void run_case(study_case& one, const std::string& spec, int seeds) {
     }
     keep_best(ground.run({"aimd", "vegas", "gradient2"}, ""), one.best_rival,
               one.best_rival_goodput);
-    one.told_goodput = one.setting.backend.changes.empty()
-                           ? one.best_fixed_goodput
-                           : sweep_limits(ground.told(), "lifo").highest_goodput();
+    one.told_goodput = one.best_fixed_goodput;
+    if (one.setting.backend.changes.empty()) return;
+    one.told_goodput =
+        std::max(one.told_goodput, sweep_limits(ground.told(), "lifo").highest_goodput());
 }
 
 }  // namespace

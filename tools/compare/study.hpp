@@ -20,8 +20,8 @@ struct study_case {
     std::string best_rival{};  ///< Of the published adaptive rules.
     double best_rival_goodput = 0;
 
-    /// Of the best limit that is told of each change of capacity, which shows how much there is to
-    /// gain by adapting. Where nothing changes, that is the best fixed limit.
+    /// Of the best limit that is told of each change of capacity, and either moves in proportion or
+    /// stays put. It shows about how much there is to gain by adapting.
     double told_goodput = 0;
 };
 

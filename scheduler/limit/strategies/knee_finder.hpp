@@ -26,16 +26,20 @@ public:
 
     void set_limit(double limit) noexcept { usual_ = limit; }
 
-    /// `in_force` is lower than limit() while the wall holds.
-    void sample(const observation& seen, double in_force) noexcept {
+    /// `in_force` differs from limit() if something else has the last word, such as the wall.
+    void sample(const observation& seen, double in_force, bool is_at_wall) noexcept {
         const std::optional<reading> round = meter_.add(seen, in_force);
         if (!round) return;
         const double before = limit();
-        odds_.weigh(*round, /*is_at_wall=*/in_force + 1 < before);
+        odds_.weigh(*round, is_at_wall);
         steer(*round);
+        const bool is_capped =
+            !is_at_wall && round->in_flight > full * in_force && odds_.quantile(0.5) > round->load;
+        capped_samples_ = is_capped ? capped_samples_ + round->samples : 0;
         if (probe_ != probe::none) {
             continue_probe(*round);
-        } else if ((rest_ -= round->samples) <= 0 && round->in_flight > full * in_force) {
+        } else if ((rest_ -= round->samples) <= 0 &&
+                   round->in_flight > full * std::min(in_force, recent_peak_)) {
             consider_probe(*round);
         }
         if (seen.still_in_flight + round->weight > before) {
@@ -52,14 +56,17 @@ private:
 
     /// Above that come a margin, as a logarithm, and a request or two. They keep the backend busy
     /// and let a rise in its capacity show. Timeouts are their price, so the share that time out is
-    /// taken off, twice over.
+    /// taken off, and half as much again.
     static constexpr double margin = 0.15;
     static constexpr double spare_requests = 1.4;
-    static constexpr double timeout_price = 2;
+    static constexpr double timeout_price = 1.5;
     static constexpr double least_margin = -0.1;
 
     /// Over the most that was in flight. More would go unused, and so untested.
     static constexpr double most_growth = 2.2;
+
+    /// In one round. A deeper one leaves only the slowest in flight, whose samples ask for another.
+    static constexpr double deepest_cut = 0.5;
 
     /// A backend that keeps up on average gets more: its short requests would wait behind long
     /// ones.
@@ -69,13 +76,14 @@ private:
     static constexpr double timeout_samples = 500;
     static constexpr double room_trips = 30;
 
-    /// A probe of a limit that is less used than this would show nothing.
+    /// A probe needs the load this close to the limit or to its own recent peak. One that began as
+    /// a burst drained away would hold back the next.
     static constexpr double full = 0.75;
 
     /// A rise by less than this share does not disturb a round.
     static constexpr double slight_rise = 0.1;
 
-    /// It probes down once the knee is this likely to be this far below the aim.
+    /// It probes down once the knee is this likely to be this far, as a logarithm, below the aim.
     static constexpr double odds_to_probe_down = 0.17;
     static constexpr double far_below = 0.34;
     static constexpr double probe_depth = 0.6;
@@ -83,6 +91,10 @@ private:
     /// Probing up leaves nothing idle, so it needs less reason.
     static constexpr double odds_to_probe_up = 0.05;
     static constexpr double probe_height = 1.18;
+
+    /// At the maximum, nothing refutes a higher knee, so the odds alone would never call for a
+    /// probe down. It makes one anyway, for about one part in this many of the time.
+    static constexpr double capped_time_per_probe = 200;
 
     /// A probe lasts until its latency is known to about 20%, and for this many round trips.
     static constexpr double probe_variance = 0.045;
@@ -102,23 +114,37 @@ private:
         mean += (toward - mean) * std::min(1.0, share);
     }
 
+    /// In samples.
+    static double probe_length(const reading& round) noexcept {
+        return std::max(round.spread / probe_variance,
+                        probe_trips * round.in_flight / round.weight);
+    }
+
     void steer(const reading& round) noexcept {
         fade(timed_out_, round.timed_out, round.samples / timeout_samples);
         fade(had_room_, round.had_room, round.trips / room_trips);
+        fade(recent_peak_, round.peak, round.trips / recent_trips);
+        recent_peak_ = std::max(recent_peak_, round.peak);
         fade(recent_probes_, 0, round.trips / recent_trips);
 
         const double above = std::max(least_margin, margin - (timeout_price * timed_out_)) +
                              (margin_for_peaks * had_room_ * round.spread);
         const double padded = std::exp(odds_.quantile(aim) + above);
         const double wanted = padded + (spare_requests * std::min(round.weight, padded));
-        usual_ = std::min(wanted, std::max(usual_, most_growth * round.peak));
+        usual_ = std::clamp(wanted, std::min(usual_, deepest_cut * round.in_flight),
+                            std::max(usual_, most_growth * round.peak));
         if (probe_ == probe::up && probed_ < wanted) probe_ = probe::none;
     }
 
     void consider_probe(const reading& round) noexcept {
         const double aimed_at = odds_.quantile(aim);
-        if (odds_.quantile(0.5) < round.load &&
-            odds_.quantile(odds_to_probe_down) < std::min(aimed_at, round.load) - far_below) {
+        const bool may_be_far_above =
+            odds_.quantile(0.5) < round.load &&
+            odds_.quantile(odds_to_probe_down) < std::min(aimed_at, round.load) - far_below;
+        if (may_be_far_above ||
+            capped_samples_ >
+                capped_time_per_probe * std::max(probe_length(round), round.samples)) {
+            capped_samples_ = 0;
             probe_ = probe::down;
             probed_ =
                 std::min(std::round(probe_depth * round.in_flight), round.in_flight - round.weight);
@@ -132,8 +158,7 @@ private:
 
     void continue_probe(const reading& round) noexcept {
         probe_samples_ += round.samples;
-        if (probe_samples_ * probe_variance <= round.spread) return;
-        if (probe_samples_ * round.weight <= probe_trips * round.in_flight) return;
+        if (probe_samples_ <= probe_length(round)) return;
         if (std::exchange(probe_, probe::none) == probe::up) {
             rest_ = probe_samples_ * rest_after_up;
         } else {
@@ -147,12 +172,14 @@ private:
     double usual_;  // the limit between probes
     double timed_out_ = 0;
     double had_room_ = 0;
+    double recent_peak_ = 0;
 
     probe probe_ = probe::none;
     double probed_ = 0;  // the limit during one
     double probe_samples_ = 0;
     double rest_ = first_rest;  // samples until the next may start
     double recent_probes_ = 0;
+    double capped_samples_ = 0;  // in a row
 };
 
 }  // namespace tollgate::detail

@@ -50,7 +50,7 @@ public:
         }
     }
 
-    /// The load that the knee is below, with probability `share`.
+    /// The logarithm of the load that the knee is below, with probability `share`.
     [[nodiscard]] double quantile(double share) const noexcept {
         for (std::size_t i = 0; i < size; ++i) {
             const double odds = places_[i].odds();
@@ -61,7 +61,8 @@ public:
     }
 
 private:
-    /// Knees 8% apart, from a thirteenth of the load to thirteen times it.
+    /// Knees 8% apart, up to thirteen times either way from the load or the likeliest knee,
+    /// whichever is lower. None is below one request.
     static constexpr std::size_t size = 64;
     static constexpr double step = 0.08;
     static constexpr double span = size * step;
@@ -88,7 +89,8 @@ private:
     static constexpr double underestimates = 0.003;
     static constexpr double overestimates = 0.00005;
 
-    /// Added to the latter, times the square of the share that time out: that is seldom normal.
+    /// Added to the latter, times the square of the share that time out, which is seldom normal.
+    /// Only at a full limit, or a few dead hosts would bring probe after probe.
     static constexpr double overestimates_if_timing_out = 0.2;
 
     /// A small limit has few samples in a round trip, and cannot afford to doubt as often.
@@ -183,10 +185,8 @@ private:
         const double doubt = each_place * std::min(trips, seen.samples / samples_per_doubt);
         const double jumps = trips * (cost_jumps + (restless_jumps * restlessness_));
         const double drift = trips * (cost_drift + (restless_drift * restlessness_));
-        // A limit with room is not what causes any overload, and no probe would settle the doubt.
-        const double too_high =
-            (1 - seen.had_room) *
-            (overestimates + (overestimates_if_timing_out * seen.timed_out * seen.timed_out));
+        const double too_high = overestimates + (overestimates_if_timing_out * seen.timed_out *
+                                                 seen.timed_out * (1 - seen.had_room));
         restlessness_ *= 1 - (trips / restless_trips);
 
         for (std::size_t i = 0; i < size; ++i) {

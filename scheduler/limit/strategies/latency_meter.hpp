@@ -13,9 +13,9 @@ namespace tollgate::detail {
 
 /// What one round of samples says. Overload multiplies, so latency and load are logarithms.
 struct reading {
-    double latency;
-    double noise;  ///< The variance of `latency`.
-    double load;   ///< The weight in flight while these requests were.
+    double latency;  ///< Raised by timeouts.
+    double noise;    ///< The variance of `latency`.
+    double load;     ///< The weight in flight while these requests were.
     double load_variance;
 
     double samples;
@@ -64,7 +64,7 @@ public:
     void expect_rush(double requests) noexcept { to_skip_ += skip_after_rise * requests; }
 
 private:
-    /// Short rounds notice a change soon. The time keeps the cost of weighing them below 1% of a
+    /// Short rounds notice a change soon. The time keeps the cost of weighing them near 1% of a
     /// CPU.
     static constexpr double fewest_samples = 12;
     static constexpr double fewest_trips = 0.5;
@@ -82,6 +82,10 @@ private:
     static constexpr double latency_catch_up = 0.7;
     static constexpr double load_catch_up = 0.4;
     static constexpr double lag_noise = 0.08;
+
+    /// Timeouts come in clusters, above all after a cut, so they count for half and are noisy.
+    static constexpr double failure_share = 0.5;
+    static constexpr double failure_noise = 4;
 
     /// The variance that remains in a whole round trip, however many samples it has.
     static constexpr double least_noise = 0.0025;
@@ -155,8 +159,14 @@ private:
         const double correction = std::min(1.0, std::sqrt(spread_)) * (1 - had_room);
         const double beyond_chance = std::max(0.0, (lag * lag) - ((1 + spread_) / count));
 
-        return {.latency = latency + (latency_catch_up * correction * lag),
-                .noise = (spread_ / count) + (first_noise / (rounds_ * rounds_)) +
+        // What matters is the time spent for each success. So a backend that fails slowly whatever
+        // is beyond its capacity has a knee there, like one that slows down.
+        const double tries = (count + 0.5) / (count - all.timed_out + 0.5);
+
+        return {.latency = latency + (latency_catch_up * correction * lag) +
+                           (failure_share * std::log(tries)),
+                .noise = ((spread_ + (failure_noise * (tries - 1))) / count) +
+                         (first_noise / (rounds_ * rounds_)) +
                          ((least_noise + (lag_noise * beyond_chance)) / std::min(1.0, trips)),
                 .load = std::lerp(load, std::log(in_flight), load_catch_up * correction),
                 .load_variance = load_variance,

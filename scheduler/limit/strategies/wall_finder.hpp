@@ -52,7 +52,7 @@ public:
     }
 
 private:
-    /// Successes before the wall is tried again, so that trying costs a few per cent at most.
+    /// Successes before the wall is tried again, so that few requests are spent on trying.
     static constexpr double stay = 40;
 
     /// Once a rise has gone well the next come sooner. Refusals are quick, so they need not wait

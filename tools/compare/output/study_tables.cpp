@@ -106,7 +106,8 @@ table summary_of(const std::vector<study_case>& cases) {
 
 document lay_out(const std::vector<study_case>& cases, const std::string& spec) {
     return {.opening = {{"Study", "Goodput as a share of the best fixed limit's, in hindsight"},
-                        {"Told", "The best limit that is told of each change of capacity"}},
+                        {"Told",
+                         "The best limit that may move in proportion to the capacity, at once"}},
             .tables = {each_case(cases, spec), summary_of(cases)}};
 }
 
