@@ -3,6 +3,15 @@
 #include <utility>
 
 namespace tollgate::detail {
+namespace {
+
+/// This many compare-exchanges cost about as much as the process fence that follows once the pool
+/// has stopped listening. A producer that waits for each task would otherwise pay one every time.
+constexpr std::uint32_t pushes_per_fence = platform::sized(64, 2);
+
+constinit thread_local std::uint32_t pushes_heard = 0;
+
+}  // namespace
 
 roster::roster(int seats, fence_pair fences)
     : word_(static_cast<std::uint64_t>(seats) * vacancy),
@@ -10,11 +19,12 @@ roster::roster(int seats, fence_pair fences)
       seats_(static_cast<std::size_t>(seats)) {}
 
 void roster::call() noexcept {
+    const std::uint64_t cleared = ++pushes_heard % pushes_per_fence == 0 ? listening : 0;
     std::uint64_t word = word_.load(order::relaxed);
     std::uint64_t next = 0;
     do {
         if (!census(word).needs_telling()) return;
-        next = census(word).wants_call() ? word + searcher - vacancy + calling : word & ~listening;
+        next = census(word).wants_call() ? word + searcher - vacancy + calling : word & ~cleared;
         // Releases our push to recheck(). Seq_cst: with await_call(), either we see a thread asleep
         // or it sees the call.
     } while (!word_.compare_exchange(word, next, order::seq_cst));

@@ -78,7 +78,7 @@ public:
 
     // For anyone.
 
-    /// Follows every push. With no seat vacant, or a searcher about, it is one load.
+    /// Follows every push. With no seat vacant, or a searcher about, it is nearly always one load.
     void announce() noexcept {
         fences_.light();  // pairs with recheck()
         if (now().needs_telling()) [[unlikely]] {
@@ -153,8 +153,8 @@ private:
     static constexpr std::uint64_t unwatched = calling << 1;
     static constexpr std::uint64_t stopping = calling << 2;
 
-    // Set before a process fence, and cleared by the first push that places no call. Every push in
-    // between has changed the word, so while it is set recheck() needs no other fence: a pool that
+    // Set before a process fence, and cleared in time by pushes that place no call. Every push in
+    // between has written the word, so while it is set recheck() needs no other fence: a pool that
     // gets a task now and then interrupts no other core.
     static constexpr std::uint64_t listening = calling << 3;
 

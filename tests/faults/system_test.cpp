@@ -65,6 +65,20 @@ TEST_CASE("a pool that is told not to use membarrier never calls it") {
     });
 }
 
+TEST_CASE("waiting for each task in turn seldom interrupts the other cores") {
+    check_in_child([] {
+        constexpr int tasks = 4000;
+        scheduler pool({.workers = 2});
+        task_group group(pool);
+        const std::int64_t before = membarriers.calls();
+        for (int i = 0; i < tasks; ++i) {
+            group.spawn([] {});
+            group.wait();
+        }
+        CHECK(membarriers.calls() - before < tasks / 16);
+    });
+}
+
 POOL_TEST("timeouts ignore a wall clock that is set back", pools::all) {
     set_wall_clock_lead(24h);
     semaphore s(0);
