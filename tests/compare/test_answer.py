@@ -19,6 +19,14 @@ class Recommendation(CompareTest):
             {"none", "fixed", "fifo", "lifo", "per-key", "rate", "codel", "aimd", "vegas",
              "gradient2", "adaptive"})
 
+    def test_the_sweep_finds_a_peak_that_is_one_limit_wide(self):
+        for seed in (20, 25, 38, 40):
+            with self.subTest(seed=seed):
+                found = answer("--rate 2400/s --duration 2s --service 2ms --capacity 3 --overload "
+                               "refuse --deadline 10ms --retries 2 --backoff 2ms --seeds 1",
+                               "--seed", seed)
+                self.assertEqual(found["recommendation"]["limiter"], "lifo:3")
+
     def test_overload_with_a_deadline_wants_newest_first(self):
         self.assertRegex(answer(SHORT)["recommendation"]["limiter"], r"^(lifo|codel):2[0-2]$")
 

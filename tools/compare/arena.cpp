@@ -43,6 +43,13 @@ void add_points(sweep& found, const arena& ground, const std::set<std::int64_t>&
     found.knee = order.best_goodput.front();
 }
 
+std::set<std::int64_t> capacities_of(const backend_model& model) {
+    std::set<std::int64_t> all;
+    if (model.capacity) all.insert(*model.capacity);
+    for (const capacity_change& change : model.changes) all.insert(change.capacity);
+    return all;
+}
+
 /// The untried limits halfway to the neighbours of the best, the knee and the peak.
 std::set<std::int64_t> gaps_to_fill(const sweep& found) {
     const auto peak = static_cast<std::size_t>(
@@ -114,11 +121,11 @@ double sweep::highest_goodput() const {
 
 sweep sweep_limits(const arena& ground, const std::string& strategy) {
     const bool is_live = ground.where().is_live;
-    const backend_model& model = ground.setting().backend;
     std::int64_t lowest = 1;  // below the heaviest request, a limit refuses it outright
     for (const arrival& each : ground.first_load().arrivals) lowest = std::max(lowest, each.weight);
-    std::int64_t capacity = model.capacity.value_or(is_live ? 0 : highest_limit);
-    for (const auto& change : model.changes) capacity = std::max(capacity, change.capacity);
+    std::set<std::int64_t> capacities = capacities_of(ground.setting().backend);
+    const std::int64_t unknown = is_live ? 0 : highest_limit;
+    const std::int64_t capacity = capacities.empty() ? unknown : *capacities.rbegin();
 
     sweep found{strategy};
     for (std::int64_t limit = lowest; limit <= highest_limit; limit *= 2) {
@@ -128,6 +135,12 @@ sweep sweep_limits(const arena& ground, const std::string& strategy) {
         const bool has_goodput = found.highest_goodput() > 0 || !is_live;
         if (has_goodput && limit > capacity && limit >= overshoot * found.limits[found.best]) break;
     }
+    // Goodput can have a peak there that is too narrow to show at the limits beside it.
+    std::erase_if(capacities, [&](std::int64_t each) {
+        return each < lowest || each > found.limits.back() ||
+               std::ranges::binary_search(found.limits, each);
+    });
+    if (!capacities.empty()) add_points(found, ground, capacities);
     for (int pass = 0; pass < (is_live ? live_passes : simulated_passes); ++pass) {
         const std::set<std::int64_t> limits = gaps_to_fill(found);
         if (limits.empty()) break;

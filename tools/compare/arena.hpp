@@ -56,7 +56,7 @@ struct sweep {
     [[nodiscard]] double highest_goodput() const;
 };
 
-/// Doubles the limit until more cannot help, and then closes in on the best.
+/// Doubles the limit until more cannot help, tries each capacity, and then closes in on the best.
 [[nodiscard]] sweep sweep_limits(const arena& ground, const std::string& strategy);
 
 }  // namespace tollgate::compare
