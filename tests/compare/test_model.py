@@ -70,6 +70,12 @@ class WorkedCases(CompareTest):
         self.assertEqual((row["completed"], row["retries"], row["backend_refusals"]), (2, 1, 1))
         self.assertGreater(row["wait_ms"]["max"], 2000)
 
+    def test_a_flaky_backend_refuses_its_share_of_calls_at_any_load(self):
+        words = "--rate 1000/s --duration 40s --flaky 10% --limiter none --backoff 1ms --retries"
+        once, twice = result(words, 0), result(words, 1)
+        self.assert_near(once["refused"], 0.1 * once["offered"], 0.05)
+        self.assert_near(twice["refused"], 0.01 * twice["offered"], 0.1)
+
     def test_weights(self):
         row = self.play("0,1,a,2\n0,1,a,1\n0,1,a,3\n", "--limiter fifo:2")
         self.assertEqual((fates(row), row["wait_ms"]["max"]), ((2, 1, 0, 0), 1000))

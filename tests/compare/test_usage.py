@@ -18,6 +18,8 @@ class Usage(CompareTest):
                 ("--capacity 2.5", "--capacity: '2.5' is not a whole number"),
                 ("--rate 5/s --overload refuse", "need --capacity"),
                 ("--capacity-change 5s", "TIME:N"),
+                ("--flaky 0.05", "a percentage, such as 5%"),
+                ("--flaky 100%", "from 0 to 50"),
                 ("--bursts 1s:2s:3", "shorter than its period"),
                 ("--limiter fixd:3", "fixd"),
                 ("--scenario nope", "scrape"),

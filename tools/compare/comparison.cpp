@@ -33,7 +33,8 @@ int count_seeds(const settings& wanted) {
             fmt::format("--seeds {} makes {:.3g} requests in all, and the limit is {} million",
                         *wanted.seeds, *wanted.seeds * requests, most_total_requests / 1e6));
     }
-    const bool has_chance = !setting.trace || setting.client.retries > 0;
+    const bool has_chance =
+        !setting.trace || setting.client.retries > 0 || setting.backend.flaky > 0;
     if (wanted.where.is_live || !has_chance) return 1;
     return static_cast<int>(std::clamp<double>(usual_total_requests / requests, 1, usual_seeds));
 }

@@ -42,6 +42,16 @@ std::int64_t parse_capacity(std::string_view word) {
     return parse_number<std::int64_t>(word, 1, std::int64_t{1} << 40);
 }
 
+/// The sign is required, since 0.5 could mean either.
+double parse_share(std::string_view word) {
+    constexpr double most_percent = 50;
+    if (!word.ends_with('%')) {
+        throw std::invalid_argument(fmt::format("'{}' is not a percentage, such as 5%", word));
+    }
+    word.remove_suffix(1);
+    return parse_number(trimmed(word), 0.0, most_percent) / 100;
+}
+
 template <class Value>
 Value parse_choice(text word, const std::vector<std::pair<std::string, Value>>& choices) {
     std::string names;
@@ -130,7 +140,7 @@ private:
                            "--distribution", "--arrivals", "--bursts"});
         forbid("--batch", {"--rate", "--duration", "--arrivals", "--bursts"});
         forbid("--url", {"--scenario", "--service", "--distribution", "--capacity", "--overload",
-                         "--capacity-change"});
+                         "--capacity-change", "--flaky"});
         for (const CLI::Option* option : app_.get_options()) {
             if (option->count() == 0) continue;
             if (option->get_group() == "Trace" && !has_any({"--trace"})) {
@@ -232,6 +242,8 @@ private:
                 backend.changes.insert(place, {at, parse_capacity(fields[1])});
             })
             ->take_all();
+        add("--flaky", "N%", "Calls that it refuses whatever the load [0%]",
+            [&](text value) { backend.flaky = parse_share(value); });
         add("--deadline", "TIME", "From arrival to the answer [none]",
             [&](text value) { client.deadline = parse_time(value); });
         add("--retries", "N", "After a refusal [0; in a batch, until done]",

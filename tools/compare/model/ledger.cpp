@@ -140,7 +140,8 @@ double ledger::recovery_after(nanos upset) const {
     for (std::int64_t index = (upset + length - nanos(1)) / length;
          index < std::ssize(result_.timeline); ++index) {
         const slice& each = result_.timeline[static_cast<std::size_t>(index)];
-        const double wanted = plan_.setting.is_batch() ? most : static_cast<double>(each.arrived);
+        const double wanted =
+            plan_.setting.is_batch() ? most : static_cast<double>(each.arrived) * (1 - model.flaky);
         if (wanted > 0 &&
             static_cast<double>(each.completed) >= recovered_share * std::min(wanted, most)) {
             return in_seconds((index * length) - upset);

@@ -28,7 +28,7 @@ public:
         : plan_(plan),
           url_(url),
           limiter_(limiter::parse(library_spec(plan.spec))),
-          backend_(plan.setting.backend),
+          backend_(plan.setting.backend, plan.seed),
           ledger_(plan) {
         if (!url.empty()) http_.emplace(http_timeout);
     }

@@ -68,6 +68,7 @@ struct backend_model {
     std::optional<std::int64_t> capacity{};  ///< The weight that it serves at full speed.
     overload beyond = overload::slow;
     std::vector<capacity_change> changes{};  ///< In order of time.
+    double flaky = 0;  ///< The share of calls that it refuses whatever the load.
 
     [[nodiscard]] backend_model with_capacity_times(double factor) const;
 };

@@ -23,7 +23,7 @@ public:
         : plan_(plan),
           links_(detail::parse_spec(library_spec(plan.spec))),
           queue_(links_),
-          backend_(plan.setting.backend),
+          backend_(plan.setting.backend, plan.seed),
           ledger_(plan) {}
 
     run_result run() && {

@@ -58,7 +58,7 @@ std::string describe_service(const synthetic_load& load) {
                        names[static_cast<std::size_t>(load.costs)]);
 }
 
-std::string describe_backend(const backend_model& backend) {
+std::string describe_capacity(const backend_model& backend) {
     if (!backend.capacity) return "never slows down";
     std::string text = fmt::format(
         "{} beyond {}", backend.beyond == overload::slow ? "slows" : "refuses", *backend.capacity);
@@ -66,6 +66,11 @@ std::string describe_backend(const backend_model& backend) {
         text += fmt::format(", {} from {}", capacity, time_text(at));
     }
     return text;
+}
+
+std::string describe_backend(const backend_model& backend) {
+    if (backend.flaky == 0) return describe_capacity(backend);
+    return fmt::format("{}; {:.3g}% flaky", describe_capacity(backend), 100 * backend.flaky);
 }
 
 std::string describe_clients(const client_model& client) {
