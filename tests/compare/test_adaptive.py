@@ -35,7 +35,7 @@ class Study(CompareTest):
 
 
 class KnownTraps(CompareTest):
-    """Each is a steady overload of a backend that serves 20 at once, in 20 ms unless stated."""
+    """Unless stated, each is a steady overload of a backend that serves 20 at once, in 20 ms."""
 
     def goodput(self, service_of, words=""):
         rows = "".join(f"{i / 1500},{service_of(i)}\n" for i in range(45_000))
@@ -58,6 +58,23 @@ class KnownTraps(CompareTest):
         adaptive, unlimited = results("--deadline 400ms --limiter adaptive --limiter none",
                                       "--trace", self.file("arrival,duration\n" + rows))
         self.assertGreater(adaptive["goodput_per_s"], 0.9 * unlimited["goodput_per_s"])
+
+    def test_stray_refusals_do_not_collapse_the_limit(self):
+        for overload in ("slow", "refuse"):
+            with self.subTest(overload):
+                self.assertGreater(self.goodput(lambda i: 0.02, f"--flaky 5% --overload {overload}"),
+                                   0.9)
+
+    def test_a_small_fall_in_capacity_is_not_taken_for_stray_refusals(self):
+        row = result("--rate 75000/s --service 10ms --duration 1s --deadline 100ms --capacity 500 "
+                     "--overload refuse --capacity-change 200ms:450 --limiter adaptive")
+        self.assertLess(row["backend_refusals"], 0.05 * row["completed"])
+
+    def test_probes_do_not_starve_a_small_backend_that_keeps_up(self):
+        adaptive, fixed = results("--rate 200/s --service 10ms --distribution lognormal "
+                                  "--duration 33s --capacity 3 --overload refuse --deadline 60ms "
+                                  "--seeds 40 --limiter adaptive --limiter fifo:3")
+        self.assertGreater(adaptive["goodput_per_s"], 0.92 * fixed["goodput_per_s"])
 
     def test_work_that_becomes_dearer_does_not_collapse_the_limit(self):
         self.assertGreater(self.goodput(lambda i: 0.02 if i < 10_000 else 0.08), 0.9)

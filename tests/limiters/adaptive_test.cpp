@@ -1,6 +1,7 @@
 // What `adaptive` must do whatever its tuning, in virtual time.
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <concepts>
 #include <map>
@@ -18,22 +19,37 @@ struct service_use {
     double refused_share = 0;
 };
 
-/// A batch against a service that takes `capacity` at once, for about 10 ms each, and refuses the
-/// rest after `refusal_time`.
-service_use run_batch(int capacity, int requests, std::chrono::microseconds refusal_time = 100us) {
+/// It takes `capacity` at once, for about 10 ms each, and refuses the rest.
+struct refusing_service {
+    int capacity;
+    std::chrono::microseconds refusal_time = 100us;
+    unsigned stray_percent = 0;  ///< It refuses these even if it has room.
+    int strays_until = INT_MAX;  ///< A number of requests.
+    bool counts_rate = false;    ///< It takes as many a second as would fill it, in small bursts.
+};
+
+service_use run_batch(const refusing_service& service, int requests) {
+    const int capacity = service.capacity;
     virtual_limiter gate("adaptive");
     std::mt19937 random(1);
     std::multimap<strategy::time_point, std::pair<int, outcome>> replies;
     const strategy::time_point began = gate.now;
     std::chrono::nanoseconds busy{};
+    strategy::time_point next_turn = began;
     int serving = 0;
     int refused = 0;
     for (std::size_t sent = 0; std::cmp_less(sent, requests);) {
         while (gate.queue.size() == 0) gate.arrive();
         for (; sent < gate.admitted.size(); ++sent) {
-            const bool is_taken = serving < capacity;
-            const auto takes =
-                is_taken ? 5ms + std::chrono::microseconds(random() % 10'000) : refusal_time;
+            const bool is_stray = service.stray_percent > 0 &&
+                                  std::cmp_less(sent, service.strays_until) &&
+                                  random() % 100 < service.stray_percent;
+            const bool has_room =
+                service.counts_rate ? next_turn <= gate.now + 5ms : serving < capacity;
+            const bool is_taken = has_room && !is_stray;
+            if (is_taken) next_turn = std::max(next_turn, gate.now) + (10'000us / capacity);
+            const auto takes = is_taken ? 5ms + std::chrono::microseconds(random() % 10'000)
+                                        : service.refusal_time;
             ++(is_taken ? serving : refused);
             if (is_taken) busy += takes;
             replies.insert(
@@ -52,16 +68,50 @@ service_use run_batch(int capacity, int requests, std::chrono::microseconds refu
 TEST_CASE("adaptive finds the capacity of a service that refuses the rest") {
     for (const int capacity : {3, 5, 10, 20, 50, 200}) {
         CAPTURE(capacity);
-        const service_use use = run_batch(capacity, 100 * capacity);
+        const service_use use = run_batch({capacity}, 100 * capacity);
         CHECK(use.utilisation >= 0.7);
         CHECK(use.refused_share < 0.1);
     }
 }
 
 TEST_CASE("refusals that are slower than any success still hold adaptive back") {
-    const service_use use = run_batch(20, 20'000, 30ms);
+    const service_use use = run_batch({.capacity = 20, .refusal_time = 30ms}, 20'000);
     CHECK(use.utilisation >= 0.8);
     CHECK(use.refused_share < 0.25);
+}
+
+TEST_CASE("adaptive finds the pace of a service that limits the rate") {
+    for (const int capacity : {5, 20, 100}) {
+        CAPTURE(capacity);
+        const service_use use = run_batch({.capacity = capacity, .counts_rate = true}, 20'000);
+        CHECK(use.utilisation >= 0.7);
+        CHECK(use.refused_share < 0.15);
+    }
+}
+
+TEST_CASE("refusals that have nothing to do with load do not collapse adaptive") {
+    for (const int capacity : {5, 20, 100}) {
+        for (const unsigned percent : {1U, 5U, 15U}) {
+            CAPTURE(capacity);
+            CAPTURE(percent);
+            refusing_service service{.capacity = capacity, .stray_percent = percent};
+            const service_use use = run_batch(service, 30'000);
+            CHECK(use.utilisation >= 0.85);
+            CHECK(use.refused_share < 0.1 + (0.015 * percent));
+
+            // Slow ones show as strays only after a deep cut, so they cost more.
+            service.refusal_time = 8ms;
+            CHECK(run_batch(service, 30'000).utilisation >= 0.85 - (0.03 * percent));
+        }
+    }
+}
+
+TEST_CASE("once stray refusals have ended adaptive stops allowing for them") {
+    const refusing_service service{.capacity = 50, .stray_percent = 15, .strays_until = 5000};
+    const auto refused_of = [&](int count) {
+        return run_batch(service, count).refused_share * count;
+    };
+    CHECK(refused_of(40'000) - refused_of(30'000) < 0.04 * 10'000);
 }
 
 /// All that are in flight end together, and each is followed by another request.
@@ -159,7 +209,7 @@ TEST_CASE("permits that are held for good do not stop adaptive from admitting") 
 }
 
 TEST_CASE("no run of samples leaves adaptive unable to learn") {
-    for (const unsigned seed : {1U, 2U, 3U}) {
+    for (unsigned seed = 1; seed <= 8; ++seed) {
         CAPTURE(seed);
         virtual_limiter gate("adaptive:max=1099511627776");
         std::mt19937 random(seed);
@@ -171,7 +221,7 @@ TEST_CASE("no run of samples leaves adaptive unable to learn") {
         }
         gate.admitted.clear();
         gate.links.set_limit(200);
-        run_rounds(gate, 600, slowing_beyond(20));
+        run_rounds(gate, 1500, slowing_beyond(20));  // most seeds need a third of this
         const double limit = usual_limit(gate, 20);
         CHECK(limit >= 20);
         CHECK(limit <= 32);

@@ -109,6 +109,15 @@ TEST_CASE("refusals that never pause bring the wall down, even just after a rise
     CHECK(wall.ceiling() <= 20);
 }
 
+TEST_CASE("no cut takes more than a quarter of the limit, or one") {
+    detail::wall_finder wall;
+    const strategy::time_point now = strategy::time_point() + 1h;
+    wall.refused(6, 4, now, now);
+    REQUIRE(wall.ceiling() == 4);
+    wall.refused(4, 4, now + 1s, now + 1s);
+    CHECK(wall.ceiling() == 3);
+}
+
 TEST_CASE("the wall does not rise again before a refusal of the last rise could have come") {
     detail::wall_finder wall;
     const strategy::time_point now = strategy::time_point() + 1h;

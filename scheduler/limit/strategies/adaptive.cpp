@@ -14,6 +14,7 @@
 #include "limit/strategies/knee_finder.hpp"
 #include "limit/strategies/long_holders.hpp"
 #include "limit/strategies/moving_limit.hpp"
+#include "limit/strategies/stray_filter.hpp"
 #include "limit/strategies/wall_finder.hpp"
 
 namespace tollgate::detail {
@@ -53,7 +54,7 @@ private:
         const bool has_timed_out = seen.is_drop && is_late(seen);
         if (!seen.is_drop) {
             note_success(seen);
-        } else if (!has_timed_out || completes_an_outage(seen)) {
+        } else if (has_timed_out ? completes_an_outage(seen) : !strays_.excuses(seen)) {
             wall_.refused(std::floor(limit), seen.in_flight, seen.admitted, seen.released);
         }
         if (!seen.is_drop || has_timed_out) tell_knee(limit, seen);
@@ -87,6 +88,7 @@ private:
                                   1 / successes_in_mean);
         slowest_success_ = std::max(seen.round_trip, fading * slowest_success_);
         newest_success_ = std::max(newest_success_, seen.admitted);
+        strays_.succeeded(seen);
         wall_.succeeded(seen.in_flight, seen.weight, seen.admitted, seen.released);
     }
 
@@ -101,6 +103,7 @@ private:
     }
 
     wall_finder wall_;
+    stray_filter strays_;
     knee_finder knee_;
     long_holders holders_;
     double asked_;

@@ -32,15 +32,17 @@ public:
         if (!round) return;
         const double before = limit();
         odds_.weigh(*round, is_at_wall);
-        steer(*round);
+        const double aimed_at = odds_.quantile(aim);
+        const double median = odds_.quantile(0.5);
+        steer(*round, aimed_at);
         const bool is_capped =
-            !is_at_wall && round->in_flight > full * in_force && odds_.quantile(0.5) > round->load;
+            !is_at_wall && round->in_flight > full * in_force && median > round->load;
         capped_samples_ = is_capped ? capped_samples_ + round->samples : 0;
         if (probe_ != probe::none) {
             continue_probe(*round);
         } else if ((rest_ -= round->samples) <= 0 &&
                    round->in_flight > full * std::min(in_force, recent_peak_)) {
-            consider_probe(*round);
+            consider_probe(*round, aimed_at, median);
         }
         if (seen.still_in_flight + round->weight > before) {
             const double rise = limit() - before - std::max(round->weight, slight_rise * before);
@@ -120,7 +122,7 @@ private:
                         probe_trips * round.in_flight / round.weight);
     }
 
-    void steer(const reading& round) noexcept {
+    void steer(const reading& round, double aimed_at) noexcept {
         fade(timed_out_, round.timed_out, round.samples / timeout_samples);
         fade(had_room_, round.had_room, round.trips / room_trips);
         fade(recent_peak_, round.peak, round.trips / recent_trips);
@@ -129,26 +131,25 @@ private:
 
         const double above = std::max(least_margin, margin - (timeout_price * timed_out_)) +
                              (margin_for_peaks * had_room_ * round.spread);
-        const double padded = std::exp(odds_.quantile(aim) + above);
+        const double padded = std::exp(aimed_at + above);
         const double wanted = padded + (spare_requests * std::min(round.weight, padded));
         usual_ = std::clamp(wanted, std::min(usual_, deepest_cut * round.in_flight),
                             std::max(usual_, most_growth * round.peak));
         if (probe_ == probe::up && probed_ < wanted) probe_ = probe::none;
     }
 
-    void consider_probe(const reading& round) noexcept {
-        const double aimed_at = odds_.quantile(aim);
+    void consider_probe(const reading& round, double aimed_at, double median) noexcept {
         const bool may_be_far_above =
-            odds_.quantile(0.5) < round.load &&
+            median < round.load &&
             odds_.quantile(odds_to_probe_down) < std::min(aimed_at, round.load) - far_below;
         if (may_be_far_above ||
             capped_samples_ >
                 capped_time_per_probe * std::max(probe_length(round), round.samples)) {
             capped_samples_ = 0;
             probe_ = probe::down;
-            probed_ =
-                std::min(std::round(probe_depth * round.in_flight), round.in_flight - round.weight);
-            probed_ = std::max(probed_, round.weight);
+            const double lower =
+                std::min(probe_depth * round.in_flight, round.in_flight - round.weight);
+            probed_ = std::max(std::round(lower), round.weight);
         } else if (aimed_at < round.load && odds_.quantile(1 - odds_to_probe_up) > round.load) {
             probe_ = probe::up;
             probed_ = (probe_height * usual_) + (round.weight / 2);

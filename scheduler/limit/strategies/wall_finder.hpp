@@ -23,8 +23,9 @@ public:
         // proves little, so it takes a quarter at most.
         ceiling_ = std::max(in_flight - 1, std::floor(0.75 * limit));
         if (is_news) {
+            cut_ = std::min(cut_, std::max(1.0, limit / 4));
             ceiling_ = std::min(ceiling_, limit - cut_);
-            cut_ = std::min(2 * cut_, std::max(1.0, limit / 4));
+            cut_ *= 2;
             floor_ = std::min(std::exchange(before_rise_, 0), limit - 1);
             last_cut_ = now;
         }
