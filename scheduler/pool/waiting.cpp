@@ -75,7 +75,6 @@ void worker::make_way(const interest& needs) noexcept {
         shelve_what_would_unblock({.target = needs.target});
         job* oldest =
             home_.set_aside().take([&](const job& work) { return is_target(needs, work); });
-        roster_.announce();
         if (oldest != nullptr) execute_errand(*oldest);
         return;
     }
@@ -133,15 +132,15 @@ job* worker::leapfrog(const interest& needs) noexcept {
 
 /// A stand-in would steal our oldest jobs first, and each of those might block in turn.
 void worker::shelve_what_would_unblock(const interest& needs) noexcept {
+    job* work = deque_.pop();
+    if (work == nullptr) return;
     job* wanted = nullptr;  // oldest first
-    while (job* work = deque_.pop()) {
-        if (!would_unblock(needs, *work)) {
-            deque_.unpop();
-            break;
-        }
+    for (; work != nullptr && would_unblock(needs, *work); work = deque_.pop()) {
         work->next = std::exchange(wanted, work);
     }
+    if (work != nullptr) deque_.unpop();
     while (wanted != nullptr) shelve(*std::exchange(wanted, wanted->next));
+    roster_.announce();
 }
 
 bool worker::wait(latch& event, deadline until, const interest* needs) noexcept {

@@ -190,6 +190,22 @@ MODEL_CHECK(pool, the_monitor_unseats_a_blocked_worker, .bound = 1, .samples = 3
     wait_for_a_spare<event>();
 }
 
+/// The waiter looks through its deque, and has no seat to give up that would tell of it.
+MODEL_CHECK(pool, an_unseated_waiter_announces_what_it_puts_back, .bound = 1, .samples = 3000) {
+    latch child_ran;
+    event done;
+    rig workers(1, 1);
+    workers.post([&] {
+        worker& self = *worker::current();
+        self.step_away();
+        const tollgate::detail::interest needs{.target = &workers.post([&] { child_ran.set(); })};
+        child_ran.wait({}, &needs);
+        self.come_back();
+        done.set();
+    });
+    done.wait();
+}
+
 MODEL_CHECK(pool, a_waiter_runs_its_child_if_no_spare_starts, .bound = 1, .samples = 1000) {
     latch child_ran;
     event done;
