@@ -76,6 +76,18 @@ class WorkedCases(CompareTest):
         self.assert_near(once["refused"], 0.1 * once["offered"], 0.05)
         self.assert_near(twice["refused"], 0.01 * twice["offered"], 0.1)
 
+    def test_every_limiter_meets_the_same_luck(self):
+        rows = results("--rate 1000/s --flaky 20% --retries 1 --limiter none --limiter lifo:30")
+        self.assertEqual(*((row["refused"], row["retries"]) for row in rows))
+
+    def test_recovery_allows_for_flaky_calls_that_no_retry_could_save(self):
+        words = "--rate 20000/s --service 1ms --duration 12s --capacity 1 --capacity-change 4s:100 " \
+                "--overload refuse --flaky 25% --backoff 1ms --seeds 1 --limiter"
+        self.assertIsNotNone(result(words, "none")["recovery_s"])
+        # It completes about 80% of arrivals, and with retries nearly all could be.
+        held_back = result(words, "rate:21000/s,burst=100,queue=1", "--retries", 2)
+        self.assertIsNone(held_back["recovery_s"])
+
     def test_weights(self):
         row = self.play("0,1,a,2\n0,1,a,1\n0,1,a,3\n", "--limiter fifo:2")
         self.assertEqual((fates(row), row["wait_ms"]["max"]), ((2, 1, 0, 0), 1000))

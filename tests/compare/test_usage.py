@@ -19,7 +19,7 @@ class Usage(CompareTest):
                 ("--rate 5/s --overload refuse", "need --capacity"),
                 ("--capacity-change 5s", "TIME:N"),
                 ("--flaky 0.05", "a percentage, such as 5%"),
-                ("--flaky 100%", "from 0 to 50"),
+                ("--flaky 100%", "from 0 to 25"),
                 ("--bursts 1s:2s:3", "shorter than its period"),
                 ("--limiter fixd:3", "fixd"),
                 ("--scenario nope", "scrape"),

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "limit/strategies/knee_odds.hpp"
+#include "limit/strategies/stray_filter.hpp"
 #include "limit/strategies/wall_finder.hpp"
 #include "support/test.hpp"
 
@@ -109,7 +110,7 @@ TEST_CASE("refusals that never pause bring the wall down, even just after a rise
     CHECK(wall.ceiling() <= 20);
 }
 
-TEST_CASE("no cut takes more than a quarter of the limit, or one") {
+TEST_CASE("a second cut is sized by the limit that the first one left") {
     detail::wall_finder wall;
     const strategy::time_point now = strategy::time_point() + 1h;
     wall.refused(6, 4, now, now);
@@ -126,6 +127,37 @@ TEST_CASE("the wall does not rise again before a refusal of the last rise could 
     CHECK(wall.ceiling() == 31);
     wall.succeeded(31, 1, now, now + 2s);
     CHECK(wall.ceiling() > 31);
+}
+
+TEST_CASE("however many strays there were, an outage soon runs out of excuses") {
+    for (const double in_flight : {10.0, 1e12}) {
+        CAPTURE(in_flight);
+        detail::stray_filter strays;
+        detail::observation seen{.admitted = {},
+                                 .released = {},
+                                 .round_trip = 1e6,
+                                 .in_flight = 2 * in_flight,
+                                 .still_in_flight = 2 * in_flight,
+                                 .weight = 1,
+                                 .is_drop = false};
+        const auto excused_of = [&](int calls, int refused_in_ten) {
+            int excused = 0;
+            for (int call = 0; call < calls; ++call) {
+                seen.is_drop = call % 10 < refused_in_ten;
+                seen.round_trip = seen.is_drop ? 1 : 1e6;
+                if (!seen.is_drop) strays.succeeded(seen);
+                if (seen.is_drop && strays.excuses(seen)) ++excused;
+            }
+            return excused;
+        };
+        excused_of(100, 0);
+        seen.in_flight = seen.still_in_flight = in_flight;
+        CHECK(excused_of(1000, 2) > 150);
+
+        int in_a_row = 0;
+        while (in_a_row < 1000 && excused_of(1, 10) == 1) ++in_a_row;
+        CHECK(in_a_row < 150);
+    }
 }
 
 }  // namespace

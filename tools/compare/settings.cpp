@@ -44,7 +44,7 @@ std::int64_t parse_capacity(std::string_view word) {
 
 /// The sign is required, since 0.5 could mean either.
 double parse_share(std::string_view word) {
-    constexpr double most_percent = 50;
+    constexpr double most_percent = 25;  // with more, a batch waits ever longer for its last item
     if (!word.ends_with('%')) {
         throw std::invalid_argument(fmt::format("'{}' is not a percentage, such as 5%", word));
     }

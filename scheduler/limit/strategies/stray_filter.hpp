@@ -12,7 +12,7 @@ namespace tollgate::detail {
 ///
 /// A backend has room for as much as it has lately been serving at once. So a request that stayed
 /// within that load met no wall, and the share of those that are refused is the share of strays.
-/// Twice that share of all refusals is then excused.
+/// Refusals are then excused for up to twice that share of all calls.
 class stray_filter {
 public:
     void succeeded(const observation& seen) noexcept {
@@ -24,7 +24,7 @@ public:
     /// False if this refusal is one more than chance explains.
     [[nodiscard]] bool excuses(const observation& seen) noexcept {
         learn(seen);
-        const double at_once = trips_at_once * excuses_per_success() * seen.in_flight / seen.weight;
+        const double at_once = trips_at_once * excuses_per_success() * trip_of(seen);
         if (excused_.add_within(std::log1p(share_ / negligible_share) + at_once)) return true;
         excused_.level *= kept_after_cut;
         return false;
@@ -50,7 +50,8 @@ private:
     static constexpr double assumed_successes = 10;
 
     /// Refusals that come any thicker are an outage or a fall in capacity, and are not counted.
-    static constexpr double most_strays_per_success = 0.33;
+    static constexpr double highest_share = 0.25;
+    static constexpr double most_strays_per_success = highest_share / (1 - highest_share);
     static constexpr double most_strays_in_a_row = 4;
 
     /// Samples above the served load count as this much of a success, since at a wall there may be
@@ -65,8 +66,12 @@ private:
     static constexpr double served_samples = 32;
     static constexpr double served_trips = 0.5;
 
-    /// Of a request. Even a few quick strays leave the served load just short of a full limit.
+    /// A load may exceed the served one by this part of a request, since even a few quick strays
+    /// leave that just short of a full limit.
     static constexpr double slack = 0.1;
+
+    /// A light request beside heavy ones would otherwise take them for a multitude.
+    static constexpr double longest_trip = 1000;
 
     struct leaky_bucket {
         double level = 0;
@@ -80,6 +85,11 @@ private:
         }
     };
 
+    /// About how many requests are in flight.
+    static double trip_of(const observation& seen) noexcept {
+        return std::min(seen.still_in_flight / seen.weight, longest_trip);
+    }
+
     [[nodiscard]] double excuses_per_success() const noexcept {
         return allowance * share_ / (1 - share_);
     }
@@ -87,7 +97,7 @@ private:
     void learn(const observation& seen) noexcept {
         // Requests reach the backend in any order, so a later one may have taken this one's place.
         const double load = std::max(seen.in_flight, seen.still_in_flight);
-        const double trip = load / seen.weight;
+        const double trip = trip_of(seen);
         const double memory = std::max(share_samples, share_trips * trip);
         if ((load - (slack * seen.weight)) * time_ >= served_) {
             share_ -= fading * share_ / memory;
@@ -95,7 +105,7 @@ private:
             samples_ = std::min(samples_ + 1, memory);
             share_ += ((seen.is_drop ? 1 : 0) - share_) / samples_;
         }
-        if (share_ < vanishing) share_ = 0;
+        share_ = share_ < vanishing ? 0 : std::min(share_, highest_share);
 
         const double kept = 1 - (1 / std::max(served_samples, served_trips * trip));
         const double time = seen.weight * seen.round_trip;

@@ -8,7 +8,6 @@
 #include <span>
 
 #include "model/agenda.hpp"
-#include "model/dice.hpp"
 #include "model/scenario.hpp"
 
 namespace tollgate::compare {
@@ -25,18 +24,17 @@ public:
         bool is_refusal;
     };
 
-    backend(const backend_model& model, std::uint64_t seed)
+    explicit backend(const backend_model& model) noexcept
         : capacity_(model.capacity.value_or(std::numeric_limits<std::int64_t>::max())),
           refuses_(model.beyond == overload::refuse),
-          flaky_(model.flaky),
-          luck_(seed ^ own_stream),
           changes_(model.changes) {}
 
-    void call(Caller& from, const arrival& wanted, nanos now) {
+    /// `is_unlucky` if it is to be refused whatever the load.
+    void call(Caller& from, const arrival& wanted, bool is_unlucky, nanos now) {
         advance(now);
         const auto weight = static_cast<double>(wanted.weight);
         const bool fits = serving_.empty() || load_ + weight <= static_cast<double>(capacity_);
-        if ((refuses_ && !fits) || (flaky_ > 0 && luck_.uniform() < flaky_)) {
+        if (is_unlucky || (refuses_ && !fits)) {
             refusing_.add(now + (wanted.service / refusal_speed), &from);
             return;
         }
@@ -68,9 +66,6 @@ private:
     /// A refusal comes this many times sooner than the answer would have, and takes no capacity.
     static constexpr int refusal_speed = 20;
 
-    /// Keeps its luck apart from that of the arrivals, which have the same seed.
-    static constexpr std::uint64_t own_stream = std::uint64_t{1} << 63;
-
     struct job {
         Caller* from;
         double weight;
@@ -99,8 +94,6 @@ private:
 
     std::int64_t capacity_;
     const bool refuses_;
-    const double flaky_;
-    dice luck_;
     std::span<const capacity_change> changes_;  // still to come
 
     agenda<double, job> serving_;  // by the odometer's reading

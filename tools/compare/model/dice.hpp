@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <initializer_list>
 #include <numbers>
 #include <random>
 
@@ -28,5 +29,17 @@ public:
 private:
     std::mt19937_64 engine_;
 };
+
+/// From 0 to 1, and always the same for the same `names`. The mixing is that of SplitMix64.
+[[nodiscard]] constexpr double uniform_for(std::initializer_list<std::uint64_t> names) noexcept {
+    std::uint64_t bits = 0;
+    for (const std::uint64_t name : names) {
+        bits += name + 0x9e3779b97f4a7c15;
+        bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+        bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+        bits ^= bits >> 31;
+    }
+    return static_cast<double>(bits >> 12) * 0x1p-52;
+}
 
 }  // namespace tollgate::compare

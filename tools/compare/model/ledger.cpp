@@ -15,6 +15,17 @@ constexpr std::size_t most_slices = 400;
 /// A limiter has recovered once a slice completes this share of what it could have.
 constexpr double recovered_share = 0.9;
 
+/// How many a request that is refused each time can count on making, whatever its jitter.
+int tries_in_time(const client_model& client) {
+    constexpr int plenty = 20;
+    int retries = 0;
+    while (retries < std::min(client.retries, plenty) &&
+           scaled(client.backoff, 1.5 * ((2 << retries) - 1)) < client.deadline.value_or(never)) {
+        ++retries;
+    }
+    return 1 + retries;
+}
+
 }  // namespace
 
 ledger::ledger(const run_plan& plan)
@@ -132,6 +143,7 @@ void ledger::judge_fairness() {
 double ledger::recovery_after(nanos upset) const {
     const backend_model& model = plan_.setting.backend;
     const nanos length = result_.slice_length;
+    const double lucky_share = 1 - std::pow(model.flaky, tries_in_time(client_));
     double most = std::numeric_limits<double>::infinity();
     if (model.capacity && plan_.load.mean_work > nanos(0)) {
         const auto last = model.changes.empty() ? *model.capacity : model.changes.back().capacity;
@@ -141,7 +153,7 @@ double ledger::recovery_after(nanos upset) const {
          index < std::ssize(result_.timeline); ++index) {
         const slice& each = result_.timeline[static_cast<std::size_t>(index)];
         const double wanted =
-            plan_.setting.is_batch() ? most : static_cast<double>(each.arrived) * (1 - model.flaky);
+            plan_.setting.is_batch() ? most : static_cast<double>(each.arrived) * lucky_share;
         if (wanted > 0 &&
             static_cast<double>(each.completed) >= recovered_share * std::min(wanted, most)) {
             return in_seconds((index * length) - upset);

@@ -28,7 +28,7 @@ public:
         : plan_(plan),
           url_(url),
           limiter_(limiter::parse(library_spec(plan.spec))),
-          backend_(plan.setting.backend, plan.seed),
+          backend_(plan.setting.backend),
           ledger_(plan) {
         if (!url.empty()) http_.emplace(http_timeout);
     }
@@ -87,7 +87,7 @@ private:
             std::optional<nanos> retry_at;
             if (held) {
                 call attempt;
-                const nanos admitted = start(attempt, wanted);
+                const nanos admitted = start(attempt, wanted, retries_made);
                 co_await attempt.replied.async_acquire();
                 retry_at = hear(attempt, held, wanted, admitted, retries_made);
                 held.release();
@@ -103,12 +103,12 @@ private:
     }
 
     /// Returns when it began.
-    nanos start(call& attempt, const arrival& wanted) {
+    nanos start(call& attempt, const arrival& wanted, int retries_made) {
         std::unique_lock lock(mutex_);
         const nanos now = elapsed();
         ledger_.admitted(wanted);
         if (!http_) {
-            backend_.call(attempt, wanted, now);
+            backend_.call(attempt, wanted, plan_.is_unlucky(wanted, retries_made), now);
             news_.notify_one();
             return now;
         }

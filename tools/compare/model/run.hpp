@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/dice.hpp"
 #include "model/histogram.hpp"
 #include "model/scenario.hpp"
 
@@ -60,10 +61,18 @@ struct run_plan {
     const scenario& setting;
     const workload& load;
     std::string spec;
-    std::uint64_t seed;  ///< For the jitter of retries.
+    std::uint64_t seed;  ///< For the jitter of retries, and the backend's luck.
 
     /// The limit is rescaled with the capacity, the moment that it changes. Only a simulation can.
     bool is_told = false;
+
+    /// Whether a flaky backend refuses this try. Every limiter meets the same luck.
+    [[nodiscard]] bool is_unlucky(const arrival& request, int retries_made) const noexcept {
+        const auto index = static_cast<std::uint64_t>(&request - load.arrivals.data());
+        return setting.backend.flaky > 0 &&
+               uniform_for({seed, index, static_cast<std::uint64_t>(retries_made)}) <
+                   setting.backend.flaky;
+    }
 };
 
 /// `none`, or whatever limiter::parse() takes, as the latter. Throws std::invalid_argument.

@@ -23,7 +23,7 @@ public:
         : plan_(plan),
           links_(detail::parse_spec(library_spec(plan.spec))),
           queue_(links_),
-          backend_(plan.setting.backend, plan.seed),
+          backend_(plan.setting.backend),
           ledger_(plan) {}
 
     run_result run() && {
@@ -113,7 +113,7 @@ private:
     void start(client& who) {
         who.admitted = clock();  // the chain notes it only for strategies that learn
         ledger_.admitted(*who.request);
-        backend_.call(who, *who.request, now_);
+        backend_.call(who, *who.request, plan_.is_unlucky(*who.request, who.retries_made), now_);
     }
 
     void hear(client& who, bool is_refusal) {
