@@ -3,6 +3,7 @@
 // Given any argument it commits a real race instead, which must still be reported.
 
 #include <atomic>
+#include <cstdint>
 #include <cstdlib>
 #include <numeric>
 #include <thread>
@@ -89,7 +90,8 @@ bool through_permits() {
 int race() {
     tollgate::scheduler pool({.workers = 2});
     tollgate::task_group group(pool, 2);
-    int contested = 0;
+    // A word of its own: the sanitizer remembers only four accesses to each eight bytes.
+    std::int64_t contested = 0;
     std::atomic<int> step = 0;  // Relaxed: it sequences the tasks without ordering their writes.
     const auto await_step = [&](int wanted) {
         while (step.load(std::memory_order_relaxed) < wanted) std::this_thread::yield();
@@ -104,7 +106,7 @@ int race() {
         });
     }
     group.wait();
-    return contested;
+    return static_cast<int>(contested);
 }
 
 }  // namespace
