@@ -86,8 +86,9 @@ private:
     static constexpr double slight_rise = 0.1;
 
     /// It probes down once the knee is this likely to be this far, as a logarithm, below the aim.
+    /// With the margin, that leaves the limit within about one and a half times the knee.
     static constexpr double odds_to_probe_down = 0.17;
-    static constexpr double far_below = 0.34;
+    static constexpr double far_below = 0.27;
     static constexpr double probe_depth = 0.6;
 
     /// Probing up leaves nothing idle, so it needs less reason.
