@@ -83,26 +83,9 @@ MODEL_CHECK(roster, a_ring_is_never_lost) {
         });
 }
 
-MODEL_CHECK(roster, a_push_races_the_last_searcher_to_sleep, .bound = 4, .samples = 5000) {
-    rig pool(1, 1);
+void push_as_the_searcher_goes_to_sleep(rig& pool, bool pushes_twice) {
     member& only = pool.members[0];
     pool.seat(only);
-    concurrently([&] { pool.push(); },
-                 [&] {
-                     pool.become_free(only, true);
-                     pool.look_again();
-                     pool.sleep_until_called(only);
-                 });
-    pool.expect_seats_add_up();
-}
-
-/// The pool is listening, so there is no fence unless a second push ends that.
-MODEL_CHECK(roster, a_push_races_a_searcher_who_has_slept_before, .bound = 4, .samples = 5000) {
-    rig pool(1, 1);
-    member& only = pool.members[0];
-    pool.look_again();
-    pool.seat(only);
-    const bool pushes_twice = model::either();
     concurrently(
         [&] {
             if (pushes_twice) pool.announce();
@@ -114,6 +97,18 @@ MODEL_CHECK(roster, a_push_races_a_searcher_who_has_slept_before, .bound = 4, .s
             pool.sleep_until_called(only);
         });
     pool.expect_seats_add_up();
+}
+
+MODEL_CHECK(roster, a_push_races_the_last_searcher_to_sleep, .bound = 4, .samples = 5000) {
+    rig pool(1, 1);
+    push_as_the_searcher_goes_to_sleep(pool, /*pushes_twice=*/false);
+}
+
+/// The pool is listening, so there is no fence unless a second push ends that.
+MODEL_CHECK(roster, a_push_races_a_searcher_who_has_slept_before, .bound = 4, .samples = 5000) {
+    rig pool(1, 1);
+    pool.look_again();
+    push_as_the_searcher_goes_to_sleep(pool, model::either());
 }
 
 MODEL_CHECK(roster, a_searcher_who_finds_work_passes_the_call_on, .bound = 2, .samples = 10000) {

@@ -15,13 +15,19 @@ constexpr std::size_t most_slices = 400;
 /// A limiter has recovered once a slice completes this share of what it could have.
 constexpr double recovered_share = 0.9;
 
+/// `jitter` is from 0 to 1.
+nanos delay_before_retry(const client_model& client, int retries_made, double jitter) {
+    return scaled(client.backoff, std::ldexp(0.5 + jitter, retries_made));
+}
+
 /// How many a request that is refused each time can count on making, whatever its jitter.
 int tries_in_time(const client_model& client) {
     constexpr int plenty = 20;
+    nanos waited{};
     int retries = 0;
-    while (retries < std::min(client.retries, plenty) &&
-           scaled(client.backoff, 1.5 * ((2 << retries) - 1)) < client.deadline.value_or(never)) {
-        ++retries;
+    for (; retries < std::min(client.retries, plenty); ++retries) {
+        waited += delay_before_retry(client, retries, 1);
+        if (waited >= client.deadline.value_or(never)) break;
     }
     return 1 + retries;
 }
@@ -63,8 +69,8 @@ std::optional<nanos> ledger::refused(const arrival& request, refuser by, int ret
                                      nanos now) {
     if (by == refuser::backend) ++result_.counts.backend_refusals;
     if (retries_made < client_.retries) {
-        const double factor = std::ldexp(0.5 + jitter_.uniform(), retries_made);
-        if (const nanos at = now + scaled(client_.backoff, factor); at < deadline_of(request)) {
+        const nanos at = now + delay_before_retry(client_, retries_made, jitter_.uniform());
+        if (at < deadline_of(request)) {
             ++result_.counts.retries;
             return at;
         }
