@@ -24,7 +24,7 @@ add_library(tollgate
     platform/posix.cpp
     platform/stack.cpp
     platform/thread.cpp
-    sync/countdown.cpp
+    sync/wait_group.cpp
     sync/counter.cpp
     sync/errors.cpp
     sync/semaphore.cpp
@@ -49,15 +49,20 @@ add_library(tollgate
     limit/strategies/rate.cpp
     limit/strategies/vegas.cpp
     pool/deque.cpp
-    pool/inbox.cpp
+    pool/overflow_list.cpp
+    pool/preemption.cpp
+    pool/search.cpp
+    pool/throttle.cpp
+    pool/visit.cpp
+    pool/injector.cpp
     pool/monitor.cpp
     pool/page_cache.cpp
     pool/pool.cpp
-    pool/postbox.cpp
-    pool/roster.cpp
+    pool/producer_handle.cpp
+    pool/idle_state.cpp
     pool/task_memory.cpp
     pool/timers.cpp
-    pool/unrelieved.cpp
+    pool/inline_wait.cpp
     pool/waiting.cpp
     pool/worker.cpp
     task/async_acquire.cpp
@@ -74,7 +79,10 @@ add_library(tollgate
     task/gated_loop.cpp
     task/group.cpp
     task/index_share.cpp
+    task/index_stream.cpp
     task/join.cpp
+    task/loop.cpp
+    task/pacer.cpp
     task/scheduler.cpp
     task/sequencer.cpp
     task/sleep.cpp

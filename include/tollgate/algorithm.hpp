@@ -126,6 +126,31 @@ task<> store_result(task<T> work, std::optional<Output>& slot) {
     slot.emplace(co_await work);
 }
 
+/// Whether a loop's tasks can take the next item themselves.
+template <class Range, class F, class Describe>
+concept self_serving =
+    indexable<Range> && !item_coroutine<F, Range> && std::same_as<Describe, unit_request>;
+
+template <class Range>
+held_item<Range> item_at(const std::ranges::iterator_t<Range>& first, std::size_t index) {
+    return {first[static_cast<std::ranges::range_difference_t<Range>>(index)]};
+}
+
+/// One item of a streaming transform that has it by index, and its result.
+template <class Range, class Output, class Sink>
+struct indexed_item final : outlet {
+    explicit indexed_item(Sink& sink) noexcept : outlet(deliver_result), sink(sink) {}
+
+    static void deliver_result(outlet& place, bool wanted) {
+        const std::unique_ptr<indexed_item, recycle> self(static_cast<indexed_item*>(&place));
+        if (wanted && self->result) std::invoke(self->sink, std::move(*self->result));
+    }
+
+    Sink& sink;
+    std::optional<held_item<Range>> held;  // the result may refer to it
+    std::optional<Output> result;
+};
+
 /// The task of one item of a streaming transform. It stays in memory until its result is delivered.
 template <class Range, class F, class Sink>
 class streamed_item final : public task_record, public outlet {
@@ -184,13 +209,9 @@ template <std::ranges::input_range Range, item_function<Range> F,
     requires detail::no_result<detail::item_result_t<F, Range>>
 void for_each(Range&& range, const limit_or_limiter& limit, F&& f,
               const group_options& options = {}, Describe describe = {}) {
-    if constexpr (detail::indexable<Range> && !detail::item_coroutine<F, Range> &&
-                  std::same_as<Describe, detail::unit_request>) {
+    if constexpr (detail::self_serving<Range, F, Describe>) {
         const auto first = std::ranges::begin(range);
-        const auto at = [&](std::size_t index) {
-            const auto offset = static_cast<std::ranges::range_difference_t<Range>>(index);
-            detail::held_item<Range>{first[offset]}.pass_to(f);
-        };
+        const auto at = [&](std::size_t index) { detail::item_at<Range>(first, index).pass_to(f); };
         detail::for_each_index(static_cast<std::size_t>(std::ranges::size(range)), limit.get(),
                                options, at);
     } else {
@@ -246,6 +267,18 @@ template <std::ranges::input_range Range, item_function<Range> F,
           item_describer<Range> Describe = detail::unit_request>
 void transform(Range&& range, const limit_or_limiter& limit, F&& f, Sink&& sink,
                const group_options& options = {}, Describe describe = {}) {
+    if constexpr (detail::self_serving<Range, F, Describe>) {
+        using item =
+            detail::indexed_item<Range, detail::output_t<F, Range>, std::remove_reference_t<Sink>>;
+        const auto first = std::ranges::begin(range);
+        const auto make = [&]() -> detail::outlet* { return detail::make_recycled<item>(sink); };
+        const auto compute = [&](detail::outlet& place, std::size_t index) {
+            auto& mine = static_cast<item&>(place);
+            mine.result.emplace(mine.held.emplace(detail::item_at<Range>(first, index)).pass_to(f));
+        };
+        const auto size = static_cast<std::size_t>(std::ranges::size(range));
+        if (detail::stream_indices(size, limit.get(), options, {make, compute})) return;
+    }
     using item =
         detail::streamed_item<Range, std::remove_reference_t<F>, std::remove_reference_t<Sink>>;
     detail::gated_loop loop(limit.get(), options, true);

@@ -6,36 +6,13 @@
 #include <type_traits>
 #include <utility>
 
+#include <tollgate/detail/fork.hpp>
 #include <tollgate/detail/function_ref.hpp>
-#include <tollgate/detail/job.hpp>
-#include <tollgate/detail/opaque.hpp>
 #include <tollgate/detail/result.hpp>
 
 namespace tollgate {
 
 namespace detail {
-
-struct fork_core;
-
-/// The second branch of a join. It lives on its parent's stack.
-struct fork_record : job {
-    explicit fork_record(void (*call)(fork_record&)) noexcept : call(call) {}
-
-    void (*call)(fork_record&);
-    opaque<fork_core, 16> core;
-};
-
-/// Offers the branch to thieves. False outside a pool.
-[[nodiscard]] TOLLGATE_API bool fork(fork_record& branch) noexcept;
-
-/// True if nobody took the branch, so the caller is to run it. Otherwise waits for it, and
-/// rethrows.
-[[nodiscard]] TOLLGATE_API bool reclaim(fork_record& branch);
-
-/// For a parent that is unwinding: sees the branch through, and discards its exception.
-struct finish_fork {
-    TOLLGATE_API void operator()(fork_record* branch) const noexcept;
-};
 
 TOLLGATE_API void enter_default_pool(function_ref<void()> body);
 

@@ -47,6 +47,24 @@ private:
     const platform::atomic<bool>* cancelled_ = &failed_;  // the enclosing group's flag, if any
 };
 
+/// Sizes the blocks of one piece, so that they grow only while its items are fast.
+class TOLLGATE_API block_timer {
+public:
+    /// Smaller blocks than this are not worth the clock.
+    static constexpr std::uint64_t least_timed = 8;
+
+    /// Before the first item.
+    void start() noexcept;
+
+    /// After a block of `last` items.
+    [[nodiscard]] std::uint64_t next_block(std::uint64_t last, std::uint64_t most) noexcept;
+
+private:
+    std::int64_t began_;
+    std::uint64_t unclocked_;
+    bool is_precise_;
+};
+
 [[noreturn]] TOLLGATE_API void throw_refusal(refusal reason);
 [[noreturn]] TOLLGATE_API void reject_negative_index(std::int64_t first);
 
@@ -62,7 +80,7 @@ struct remainder_record : fork_record {
 /// Folds a range of indices in order. A piece yields nothing if any of it was skipped.
 ///
 /// It halves the range into pieces. A thread works through a piece in blocks that start at one
-/// index and double, so that a compiler can vectorize them, with the remainder always on offer. A
+/// index and grow, so that a compiler can vectorize them, with the remainder always on offer. A
 /// thief halves what it takes.
 template <class Index, class T, class Map, class Combine>
 class fold {
@@ -122,17 +140,23 @@ private:
         offer on_offer(first != last && fork(rest) ? &rest : nullptr);
         std::unique_ptr<loop_control, loop_control::fail> unwinding(&control_);
 
-        std::optional<T> result = work_through(item(first - 1), rest, on_offer);
+        block_timer timer;
+        if (control_.block() >= block_timer::least_timed) timer.start();
+        std::optional<T> result = work_through(item(first - 1), rest, on_offer, timer);
         static_cast<void>(unwinding.release());
         return result;
     }
 
-    [[gnu::always_inline]] std::optional<T> work_through(T total, remainder& rest,
-                                                         offer& on_offer) {
-        for (std::uint64_t block = 1; on_offer; block = std::min(2 * block, control_.block())) {
+    [[gnu::always_inline]] std::optional<T> work_through(T total, remainder& rest, offer& on_offer,
+                                                         block_timer& timer) {
+        for (std::uint64_t block = 1; on_offer;) {
             const std::uint64_t first = rest.first;
+            const std::uint64_t most = control_.block();
+            block = most < block_timer::least_timed ? std::min(2 * block, most)
+                                                    : timer.next_block(block, most);
             // Blocks shrink again towards the end, so that threads finish together.
-            std::uint64_t end = first + std::min(block, 1 + ((rest.last - first) / 8));
+            block = std::min(block, 1 + ((rest.last - first) / 2));
+            std::uint64_t end = first + block;
             if (end == rest.last || control_.should_stop() || !move_start(rest, end)) {
                 if (!reclaim(*on_offer.release())) {
                     if (!rest.total) return std::nullopt;

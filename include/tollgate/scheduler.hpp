@@ -7,6 +7,7 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -66,7 +67,7 @@ struct scheduler_options {
     std::size_t stack_size = 0;
 
     /// How long a worker looks for work before it sleeps.
-    std::chrono::nanoseconds idle_spin = std::chrono::microseconds(50);
+    std::chrono::nanoseconds idle_spin = std::chrono::microseconds(200);
 
     /// False trades some speed for never interrupting another core.
     bool membarrier = true;
@@ -76,6 +77,10 @@ struct scheduler_options {
 
     /// Is handed an error that nobody collected. The default prints it and terminates.
     std::function<void(std::exception_ptr)> on_unhandled_error{};
+
+    /// Whether a thread outside the pool runs the work that it waits for. By default it does,
+    /// unless `on_thread_start` or `stack_size` is set. With no spares it never does.
+    std::optional<bool> callers_work{};
 };
 
 struct scheduler_stats {

@@ -113,13 +113,20 @@ bool gate::admit_soon(share portion, tab* credit) noexcept {
     return true;
 }
 
-bool gate::poll(std::int64_t weight, tab* credit) noexcept {
-    const auto attempt = [&] {
+bool gate::admit_now(share portion, tab* credit) noexcept {
+    if (portion.is_plain()) {
+        const std::int64_t weight = portion.plain_weight();
         return credit != nullptr && weight == 1 ? take_credit(*credit) : take_polling(weight);
-    };
+    }
+    if (!policy_->try_deserted(portion.record())) return false;
+    count(refusal::none);
+    return true;
+}
+
+bool gate::poll(std::int64_t weight, tab* credit) noexcept {
     spin polling(spin_before_sleep);
     do {
-        if (attempt()) return true;
+        if (admit_now(weight, credit)) return true;
     } while (polling.again());
     return false;
 }

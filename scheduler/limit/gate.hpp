@@ -78,6 +78,9 @@ public:
     /// What is worth trying before wait(). `credit`, if any, is the caller's own tab.
     [[nodiscard]] bool admit_soon(share portion, tab* credit) noexcept;
 
+    /// One of its tries, which takes no lock and recalls no credit.
+    [[nodiscard]] bool admit_now(share portion, tab* credit) noexcept;
+
     /// Counts returns that have not been collected, and writes nothing.
     [[nodiscard]] bool has_free(std::int64_t permits) noexcept {
         const std::int64_t count = counter(permits_).count();

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "limit/loans.hpp"
-#include "sync/countdown.hpp"
+#include "sync/wait_group.hpp"
 
 namespace tollgate::detail {
 
@@ -61,7 +61,7 @@ public:
         void conclude(refusal verdict) noexcept;
 
         /// The caller then waits for this, which is zero unless the gate would not help.
-        [[nodiscard]] countdown& loan_out() const noexcept { return lender_.loan_out_; }
+        [[nodiscard]] wait_group& loan_out() const noexcept { return lender_.loan_out_; }
 
     private:
         hold& lender_;
@@ -110,7 +110,7 @@ private:
     std::uint32_t loans_made_ = 0;
     share on_loan_;  // the borrower's, valid while the loan is out
     party redeemers_;
-    countdown loan_out_;
+    wait_group loan_out_;
 };
 
 }  // namespace tollgate::detail

@@ -94,6 +94,7 @@ permit limiter::issue(refusal verdict, detail::share portion) const noexcept {
         gate_->rules().abandon(portion.record());  // the permit keeps the record, to explain itself
     }
     result.gate_ = gate_;
+    if (detail::host* own = detail::host::current(); own != nullptr && result) own->note_permit();
     return result;
 }
 

@@ -34,6 +34,9 @@ public:
 
     /// Takes no lock, and so gives up if anyone waits.
     [[nodiscard]] bool poll(pass& who) noexcept;
+    [[nodiscard]] bool try_deserted(pass& who) noexcept {
+        return counter(state_).is_deserted() && static_cast<bool>(try_unqueued(who));
+    }
 
     /// Locks the queue if anyone waits, to see whether they are in this request's way.
     [[nodiscard]] refusal try_admit(pass& who) noexcept;

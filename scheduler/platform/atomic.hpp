@@ -32,11 +32,6 @@ inline void full_fence() noexcept {
 #endif
 }
 
-/// Free at run time. With process_fence() on the other side, the two act as full fences.
-inline void compiler_fence() noexcept {
-    std::atomic_signal_fence(order::seq_cst);
-}
-
 /// Whether process_fence() works here. The first call registers the process with the kernel.
 bool has_process_fence() noexcept;
 
@@ -71,6 +66,7 @@ void futex_wait(const atomic<std::uint32_t>& word, std::uint32_t expected, deadl
 
 /// Wakes a sleeper on `word`. Only the address is used, so the word may be gone by now.
 void futex_wake(const atomic<std::uint32_t>* word) noexcept;
+void futex_wake_all(const atomic<std::uint32_t>* word) noexcept;
 
 }  // namespace tollgate::platform
 

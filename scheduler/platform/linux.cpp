@@ -10,6 +10,8 @@
 
 #include <array>
 #include <cerrno>
+#include <charconv>
+#include <climits>
 #include <cstdio>
 #include <string_view>
 #include <tuple>
@@ -22,6 +24,18 @@ namespace {
 
 bool membarrier(int command) noexcept {
     return syscall(SYS_membarrier, command, 0, 0) == 0;
+}
+
+using line = std::array<char, 64>;
+
+/// The start of one of a thread's files in /proc. Empty if it cannot be read.
+std::string_view read_about(long thread, const char* name, line& text) noexcept {
+    std::ignore = std::snprintf(text.data(), text.size(), "/proc/self/task/%ld/%s", thread, name);
+    const int file = open(text.data(), O_RDONLY | O_CLOEXEC);
+    if (file < 0) return {};
+    const ssize_t length = read(file, text.data(), text.size());
+    close(file);
+    return {text.data(), length > 0 ? static_cast<std::size_t>(length) : 0};
 }
 
 }  // namespace
@@ -66,24 +80,37 @@ void futex_wake(const atomic<std::uint32_t>* word) noexcept {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
 }
 
-probe probe::of_this_thread() noexcept {
-    probe self;
-    pthread_getcpuclockid(pthread_self(), &self.clock_);
-    self.id_ = syscall(SYS_gettid);
-    return self;
+void futex_wake_all(const atomic<std::uint32_t>* word) noexcept {
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
+}
+
+void probe::attach() noexcept {
+    clockid_t clock = CLOCK_MONOTONIC;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    clock_.store(clock, order::relaxed);
+    id_.store(syscall(SYS_gettid), order::relaxed);
 }
 
 bool probe::may_be_asleep() const noexcept {
     // "id (name) state ...", where the name is at most 15 bytes and may hold a parenthesis.
-    std::array<char, 64> text{};
-    std::ignore = std::snprintf(text.data(), text.size(), "/proc/self/task/%ld/stat", id_);
-    const int file = open(text.data(), O_RDONLY | O_CLOEXEC);
-    if (file < 0) return true;
-    const ssize_t length = read(file, text.data(), text.size());
-    close(file);
-    const std::string_view stat(text.data(), length > 0 ? static_cast<std::size_t>(length) : 0);
+    line text{};
+    const std::string_view stat = read_about(id_.load(order::relaxed), "stat", text);
     const std::size_t name_end = stat.rfind(") ");
     return name_end == std::string_view::npos || !stat.substr(name_end).starts_with(") R");
+}
+
+std::optional<std::uintptr_t> probe::awaited_lock() const noexcept {
+    // "number 0xargument ...", or "-1 ..." in a page fault, or "running". See proc_pid_syscall(5).
+    line text{};
+    const std::string_view call = read_about(id_.load(order::relaxed), "syscall", text);
+    long number = -1;
+    std::from_chars(call.data(), call.data() + call.size(), number);
+    if (number < 0) return std::nullopt;
+    std::uintptr_t address = 0;
+    if (const std::size_t digits = call.find("0x"); number == SYS_futex && digits < call.size()) {
+        std::from_chars(call.data() + digits + 2, call.data() + call.size(), address, 16);
+    }
+    return address;
 }
 
 void name_this_thread(const std::string& name) noexcept {

@@ -54,6 +54,16 @@ bucket& bucket_for(const void* address) noexcept {
     return lot.buckets[hash >> (64 - bucket_bits)];
 }
 
+/// Under the bucket's lock, which keeps the sleeper's stack frame alive. False if nobody sleeps.
+bool wake_oldest(bucket& home, const void* word) noexcept {
+    parked_thread* oldest =
+        home.link_to([&](const parked_thread& each) { return each.address == word; });
+    if (oldest == nullptr) return false;
+    oldest->address = nullptr;
+    oldest->woken.notify_one();
+    return true;
+}
+
 // A child of fork() has none of the threads that slept here or held these locks.
 [[gnu::constructor(101)]] void empty_the_lot_after_fork() noexcept {
     pthread_atfork(nullptr, nullptr, [] {
@@ -84,11 +94,14 @@ void futex_wait(const atomic<std::uint32_t>& word, std::uint32_t expected,
 void futex_wake(const atomic<std::uint32_t>* word) noexcept {
     bucket& home = bucket_for(word);
     const std::lock_guard guard(home.mutex);
-    parked_thread* oldest =
-        home.link_to([&](const parked_thread& each) { return each.address == word; });
-    if (oldest == nullptr) return;
-    oldest->address = nullptr;
-    oldest->woken.notify_one();  // under the lock, which keeps the sleeper's stack frame alive
+    wake_oldest(home, word);
+}
+
+void futex_wake_all(const atomic<std::uint32_t>* word) noexcept {
+    bucket& home = bucket_for(word);
+    const std::lock_guard guard(home.mutex);
+    while (wake_oldest(home, word)) {
+    }
 }
 
 }  // namespace tollgate::platform

@@ -21,12 +21,11 @@ void process_fence() noexcept {
     std::terminate();  // No weaker fence would do, and has_process_fence() said so.
 }
 
-probe probe::of_this_thread() noexcept {
-    probe self;
-    pthread_getcpuclockid(pthread_self(), &self.clock_);
-    self.last_cpu_time_ = self.cpu_time();
-    self.last_asked_ = now();
-    return self;
+void probe::attach() noexcept {
+    clockid_t clock = CLOCK_MONOTONIC;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    clock_.store(clock, order::relaxed);
+    attached_at_.store(cpu_time().count(), order::relaxed);
 }
 
 // A thread's clock stops both when it sleeps and when it waits for a CPU, so this goes by its
@@ -41,6 +40,9 @@ bool probe::may_be_asleep() const noexcept {
     // idle or busy, or the monitor had no CPU either, and none of those is evidence of sleep.
     constexpr std::chrono::nanoseconds longest_gap = 4ms;
 
+    const std::chrono::nanoseconds attached_at(attached_at_.load(order::relaxed));
+    if (std::exchange(last_attached_at_, attached_at) != attached_at) last_cpu_time_ = attached_at;
+
     const auto asked = now();
     const auto total = cpu_time();
     const std::chrono::nanoseconds gap = asked - std::exchange(last_asked_, asked);
@@ -51,6 +53,10 @@ bool probe::may_be_asleep() const noexcept {
 }
 
 // POSIX has no way to do or ask any of these.
+
+std::optional<std::uintptr_t> probe::awaited_lock() const noexcept {  // NOLINT(*-to-static)
+    return std::nullopt;
+}
 
 void name_this_thread(const std::string& /*name*/) noexcept {}
 

@@ -23,7 +23,7 @@ void nap(std::chrono::nanoseconds length) noexcept {
 
 std::chrono::nanoseconds probe::cpu_time() const noexcept {
     timespec used{};
-    clock_gettime(clock_, &used);
+    clock_gettime(clock_.load(order::relaxed), &used);
     return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
 }
 

@@ -37,6 +37,16 @@ private:
     int unclocked_ = 0;
 };
 
+/// Keeps the CPU, and touches no memory, for about `length`.
+inline void pause_for(std::chrono::nanoseconds length) noexcept {
+    if (length <= length.zero()) return;
+    // Reading the clock takes more from another thread on the same core than pausing does.
+    const int pauses = length > std::chrono::microseconds(1) ? 16 : 1;
+    for (const auto end = platform::now() + length; platform::now() < end;) {
+        for (int i = 0; i < pauses; ++i) platform::pause();
+    }
+}
+
 /// Waits for a thread that is a few instructions from done, unless it has been descheduled. It
 /// ends in naps because a yield does not reach a thread of lower priority.
 class backoff {

@@ -31,6 +31,8 @@ struct deque::ring {
 
 deque::deque(fence_pair fences) noexcept : fences_(fences) {
     slots_ = inline_.data();
+    mask_ = inline_slots - 1;
+    full_at_ = inline_slots;
 }
 
 deque::~deque() {
@@ -90,6 +92,11 @@ void deque::open_up() noexcept {
     while (mode_in(top) != open &&
            !top_.compare_exchange(top, next_epoch(top, open), order::release)) {
     }
+}
+
+void deque::ask() noexcept {
+    std::uint64_t top = top_.load(order::relaxed);
+    if (mode_in(top) == quiet) top_.compare_exchange(top, top - quiet + asked, order::relaxed);
 }
 
 bool deque::force_open(std::uint64_t& top) noexcept {

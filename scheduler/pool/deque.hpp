@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include <tollgate/detail/job.hpp>
+#include <tollgate/detail/deque_state.hpp>
 
 #include "platform/atomic.hpp"
 
@@ -21,7 +21,7 @@ namespace tollgate::detail {
 /// last job and the last that a batch would reach, by bumping an epoch in the top word.
 ///
 /// Positions are 32-bit and wrap. docs/internals.md has the argument.
-class deque {
+class deque : public deque_state {
 public:
     static constexpr std::int32_t batch = platform::sized(16, 2);
 
@@ -39,22 +39,13 @@ public:
 
     /// False if it is full and cannot grow.
     [[nodiscard]] bool push(job& work) noexcept {
-        const std::uint32_t bottom = bottom_.load(order::relaxed);
-        if (bottom == full_at_ && !make_room()) [[unlikely]] {
-            return false;
-        }
-        slots_[bottom & mask_].store(&work, order::relaxed);
-        bottom_.store(bottom + 1, order::release);  // pairs with steal()
-        return true;
+        return push_if_room(work) || (make_room() && push_if_room(work));
     }
 
     /// The newest job, or null.
     [[nodiscard]] job* pop() noexcept {
         const std::uint32_t last = bottom_.load(order::relaxed) - 1;
-        bottom_.store(last, order::release);  // a thief that reads this still needs earlier pushes
-        platform::compiler_fence();           // pairs with the process fence in force_open()
-        const std::uint64_t top = top_.load(order::relaxed);
-        if (mode_in(top) != quiet || size(top, last) < 0) [[unlikely]] {
+        if (!claim_if_quiet(last)) [[unlikely]] {
             return pop_contested(last);
         }
         return slots_[last & mask_].load(order::relaxed);
@@ -83,33 +74,25 @@ public:
     [[nodiscard]] bool looks_empty() const noexcept {
         return size(top_.load(order::relaxed), bottom_.load(order::relaxed)) <= 0;
     }
+
+    /// Changes when the owner comes down to its last job, so a thief can tell that it is keeping
+    /// up.
+    [[nodiscard]] std::uint32_t epoch() const noexcept {
+        return static_cast<std::uint32_t>(top_.load(order::relaxed));
+    }
+
     [[nodiscard]] std::uint32_t oldest_position() const noexcept {
         return index_in(top_.load(order::relaxed));
     }
 
-    [[nodiscard]] static std::int32_t distance(std::uint32_t from, std::uint32_t to) noexcept {
-        return static_cast<std::int32_t>(to - from);
-    }
+    /// Has the owner's next pop take its slow path, as a thief would.
+    void ask() noexcept;
 
 private:
     struct ring;
 
-    // The top word: index << 32 | epoch << 2 | mode.
-    static constexpr std::uint64_t open = 0;
-    static constexpr std::uint64_t quiet = 1;
-    static constexpr std::uint64_t asked = 2;
-    static constexpr std::uint64_t mode_mask = 3;
-    static constexpr int index_shift = 32;
-
     static constexpr std::uint32_t inline_slots = platform::sized(256, 4);
 
-    static std::uint64_t mode_in(std::uint64_t top) noexcept { return top & mode_mask; }
-    static std::uint32_t index_in(std::uint64_t top) noexcept {
-        return static_cast<std::uint32_t>(top >> index_shift);
-    }
-    static std::int32_t size(std::uint64_t top, std::uint32_t bottom) noexcept {
-        return distance(index_in(top), bottom);
-    }
     static std::uint64_t next_epoch(std::uint64_t top, std::uint64_t mode) noexcept;
 
     bool make_room() noexcept;
@@ -119,20 +102,15 @@ private:
     bool force_open(std::uint64_t& top) noexcept;
     bool copy_out(std::uint32_t first, std::span<job*> into) noexcept;
 
-    // The owner writes these.
-    alignas(cache_line) atomic<std::uint32_t> bottom_;
-    std::uint32_t full_at_ = inline_slots;
-    std::uint32_t mask_ = inline_slots - 1;
-    std::uint32_t top_seen_ = 0;
-    std::uint32_t unstolen_pops_ = 0;
-    atomic<job*>* slots_;
-    ring* rings_ = nullptr;  // every ring that it has grown, newest first
-
-    // Thieves write these.
-    alignas(cache_line) atomic<std::uint64_t> top_;
+    // Thieves write the first, and read the others.
     atomic<std::uint32_t> ring_readers_;
     atomic<ring*> grown_;  // null while the inline slots are in use
     const fence_pair fences_;
+
+    // The owner's.
+    alignas(cache_line) std::uint32_t top_seen_ = 0;
+    std::uint32_t unstolen_pops_ = 0;
+    ring* rings_ = nullptr;  // every ring that it has grown, newest first
 
     alignas(cache_line) std::array<atomic<job*>, inline_slots> inline_;
 };

@@ -70,10 +70,10 @@ public:
 
     /// How many it holds: for the producer, and more slowly for anyone.
     [[nodiscard]] std::uint64_t unclaimed() const noexcept { return tail_ - taken(); }
-    [[nodiscard]] std::uint64_t size() const noexcept {
+    [[nodiscard]] std::uint64_t size(std::uint64_t most = capacity) const noexcept {
         const std::uint64_t head = taken();
         std::uint64_t end = head;
-        while (end - head < capacity &&
+        while (end - head < most &&
                (slots_[end % capacity].load(order::relaxed) & 1) == lap_of(end))
             ++end;
         return end - head;

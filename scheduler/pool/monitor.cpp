@@ -1,6 +1,8 @@
 #include "pool/monitor.hpp"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "pool/pool.hpp"
 
@@ -18,15 +20,15 @@ constexpr nanoseconds longest_interval = 2ms;
 /// by then, so tasks that only compute do not grow the pool.
 constexpr nanoseconds confirmation_time = 300us;
 
-/// For this long after a stall under a limit, one sighting is enough.
+/// For this long after a stall that called for another thread, one sighting is enough.
 constexpr nanoseconds blocking_spell = 20ms;
 
 /// The monitor keeps looking this long after the pool was last full, so that a pool which fills and
 /// empties all the time does not pay a system call to wake it each time.
 constexpr nanoseconds vigil = 5ms;
 
-/// With no limit to aim for, each thread that is away already delays the next by this much. Tasks
-/// that queue on one mutex then settle at a few threads.
+/// With no limit to aim for, each thread that waits for the same lock delays the next by this much.
+/// Tasks that queue on one mutex then settle at a few threads.
 constexpr nanoseconds gentle_step = 1ms;
 
 /// If no task has ended for this long, they may be waiting for one that has not started.
@@ -37,50 +39,79 @@ constexpr nanoseconds long_standstill = 1s;
 
 constexpr nanoseconds retry_interval = 2ms;
 
-}  // namespace
+/// Jobs that have been queued at every look for this long are starving.
+constexpr nanoseconds starvation_time = 1ms;
 
-monitor::monitor(pool& watched)
-    : pool_(watched), seats_(static_cast<std::size_t>(watched.threads().seats())) {}
+/// The longest interval while a seat is kept for a caller, which is how long a job can lose by it.
+constexpr nanoseconds kept_seat_interval = 1ms;
+
+/// Stand-ins serve blocked threads' children first. But those threads may all be waiting for an
+/// older job, so one stand-in in this many looks for that.
+constexpr std::int64_t stalls_per_call_for_oldest = 4;
+
+}  // namespace
 
 void monitor::run() noexcept {
     platform::sharpen_timeouts();
-    roster& threads = pool_.threads();
+    idle_state& idle = pool_.idle();
     nanoseconds interval = confirmation_time;
     for (;;) {
         pool_.reap();
-        const roster::census census = threads.now();
-        if (census.is_stopping() && census.threads() == 0) return;
-        const deadline next_timer = pool_.alarms().fire_due();
+        const idle_state::snapshot seen = idle.now();
+        if (seen.is_stopping() && seen.threads() == 0) return;
+        const deadline next_timer = pool_.timers().fire_due();
 
         const time_point now = platform::now();
-        if (census.lacks_thread()) supply_thread(now);
+        if (seen.lacks_thread()) supply_thread(now);
         finding worst = finding::nothing;
-        if (census.vacant() == 0 || census.lacks_thread()) {
+        if (seen.vacant() <= 0 || seen.lacks_thread()) {
             last_full_ = now;
-            for (int seat = 0; seat < threads.seats(); ++seat) {
-                worst = std::max(worst, inspect(seat, now));
-            }
+            for (worker& each : pool_.threads()) worst = std::max(worst, inspect(each, now));
             last_look_ = now;
         }
+        tend_waiting_jobs(now);
 
-        if (worst == finding::stalled) {
-            interval = shortest_interval;
-        } else {
-            interval = std::min(interval * 3 / 2,
-                                worst == finding::suspect ? confirmation_time : longest_interval);
-        }
-        if (now - last_full_ > vigil && threads.stop_watching()) {
-            threads.monitor_bell().wait(next_timer);
+        const nanoseconds longest = worst == finding::suspect ? confirmation_time
+                                    : pool_.has_kept_seat()   ? kept_seat_interval
+                                                              : longest_interval;
+        interval =
+            worst == finding::stalled ? shortest_interval : std::min(interval * 3 / 2, longest);
+        if (now - last_full_ > vigil && !pool_.is_starving() && idle.stop_watching()) {
+            idle.monitor_parker().park(next_timer);
             interval = now - last_stall_ < blocking_spell ? shortest_interval : confirmation_time;
-            last_full_ = threads.now().vacant() == 0 ? platform::now() : last_full_;
+            last_full_ = idle.now().vacant() <= 0 ? platform::now() : last_full_;
         } else {
-            threads.monitor_bell().wait(std::min(next_timer, deadline(now + interval)));
+            idle.monitor_parker().park(std::min(next_timer, deadline(now + interval)));
         }
     }
 }
 
+void monitor::tend_waiting_jobs(time_point now) noexcept {
+    idle_state& idle = pool_.idle();
+    const idle_state::snapshot seen = idle.now();
+    if (seen.vacant() <= 0 && seen.searching() == 0) {
+        for (worker& each : pool_.threads()) {
+            if (each.keeps_seat() && pool_.has_work()) pool_.release_seat_of(each);
+        }
+    }
+
+    // A call that is out does not count: a caller may take its seat, again and again.
+    if (seen.vacant() > 0 || seen.searching() > (seen.is_calling() ? 1 : 0) ||
+        !(pool_.has_paused_threads() || pool_.has_overdue(pool::urgency::batched))) {
+        jobs_wait_since_ = time_point::max();
+        return pool_.set_starving(false);
+    }
+    jobs_wait_since_ = std::min(jobs_wait_since_, now);
+    if (now - jobs_wait_since_ < starvation_time) return;
+    jobs_wait_since_ = now;
+    pool_.set_starving(true);
+    for (worker& each : pool_.threads()) {
+        if (each.is_counted()) each.preempt();
+    }
+}
+
 void monitor::supply_thread(time_point now) noexcept {
-    const std::int64_t spares = pool_.threads().now().threads() - pool_.threads().seats();
+    const std::int64_t spares = pool_.idle().now().threads() - pool_.idle().seats();
     if (now < next_attempt_ || (spares >= pool_.options().spares && !may_pass_cap(now))) return;
     if (!pool_.add_spare()) next_attempt_ = now + retry_interval;
 }
@@ -89,60 +120,90 @@ void monitor::supply_thread(time_point now) noexcept {
 /// could run, or what they wait for would never start.
 bool monitor::may_pass_cap(time_point now) noexcept {
     if (pool_.are_all_waiting()) return time_without_progress(now) > standstill;
-    const roster::census census = pool_.threads().now();
-    const int blocked = census.threads() - pool_.waiters();
-    return census.vacant() + 1 == pool_.threads().seats() &&
-           blocked - pool_.threads().seats() < pool_.options().spares &&
+    const idle_state::snapshot seen = pool_.idle().now();
+    const int blocked = seen.threads() - pool_.waiters();
+    return seen.vacant() + 1 == pool_.idle().seats() &&
+           blocked - pool_.idle().seats() < pool_.options().spares &&
            time_without_progress(now) > long_standstill;
 }
 
-monitor::finding monitor::inspect(int seat, time_point now) noexcept {
-    observation& last = seats_[static_cast<std::size_t>(seat)];
-    auto* holder = static_cast<worker*>(pool_.threads().holder_of(seat));
-    if (!is_asleep(last, holder, now)) {
+monitor::finding monitor::inspect(worker& thread, time_point now) noexcept {
+    if (!thread.is_counted()) return finding::nothing;
+    observation& last = thread.last_seen;
+    if (!is_asleep(thread, now)) {
         last.asleep_since = time_point::max();
         return finding::nothing;
     }
     last.asleep_since = std::min(last.asleep_since, now);
+    if (!may_replace(thread, now)) return finding::suspect;
 
-    const bool confirmed = now - last.asleep_since >= confirmation_time;
-    if (holder->shown.limited.load(order::relaxed)) {
-        if (!confirmed && now - last_stall_ > blocking_spell) return finding::suspect;
-        last_stall_ = now;
-    } else if (!confirmed || !may_grow_unlimited(now)) {
-        return finding::suspect;
+    last.asleep_since = time_point::max();
+    last.tasks_finished = thread.shown.finished.load(order::relaxed);
+    thread.surrender_children();
+    if (pool_.stalls() % stalls_per_call_for_oldest == stalls_per_call_for_oldest - 1) {
+        pool_.call_for_oldest();
     }
-    last = {};
-    if (!pool_.threads().evict(seat, *holder)) return finding::nothing;
+    if (!pool_.idle().vacate(thread)) return finding::nothing;
     pool_.count_stall();
     pool_.recheck();
     return finding::stalled;
 }
 
 /// Asleep in the kernel, inside a task: not computing, and not merely waiting for a CPU.
-bool monitor::is_asleep(observation& last, worker* holder, time_point now) const noexcept {
-    if (holder == nullptr || !holder->shown.is_in_task()) return false;
+bool monitor::is_asleep(worker& thread, time_point now) const noexcept {
+    if (!thread.shown.is_in_task() || thread.shown.is_paused.load(order::relaxed)) return false;
     // Its clock is ten times cheaper to read than its state, and usually shows that it is busy.
-    const nanoseconds cpu_time = holder->probe.cpu_time();
-    if (last.holder != holder) last = {.holder = holder, .cpu_time = cpu_time};
+    observation& last = thread.last_seen;
+    const nanoseconds cpu_time = thread.probe.cpu_time();
+    if (std::exchange(last.when, now) != last_look_) last = {.when = now, .cpu_time = cpu_time};
     const nanoseconds used = cpu_time - std::exchange(last.cpu_time, cpu_time);
-    return used < (now - last_look_) * 3 / 4 && holder->probe.may_be_asleep();
+    return used < (now - last_look_) * 3 / 4 && thread.probe.may_be_asleep();
 }
 
-bool monitor::may_grow_unlimited(time_point now) noexcept {
-    const roster::census census = pool_.threads().now();
-    const int away = census.threads() - census.free() - pool_.waiters() - pool_.threads().seats();
-    const int steps = time_without_progress(now) > standstill ? 1 : std::max(away, 0);
+/// Whether another thread would get anything done in its place. It would if a limit asks for more
+/// tasks like this one, or if this one waits for time, for input or for a lock of its own. Behind a
+/// lock that others wait for already, the next task would probably only queue too.
+bool monitor::may_replace(worker& thread, time_point now) noexcept {
+    observation& last = thread.last_seen;
+    const bool is_confirmed = now - last.asleep_since >= confirmation_time;
+    if (!is_confirmed && now - last_stall_ > blocking_spell) return false;
+
+    const bool is_limited = thread.shown.limited.load(order::relaxed);
+    const std::optional<std::uintptr_t> lock = is_limited ? 0 : thread.probe.awaited_lock();
+    last.lock = lock.value_or(0);
+    if (lock == 0) {
+        last_stall_ = now;
+        return true;
+    }
+    if (!is_confirmed) return false;
+
+    // Where the system does not say, any thread that is away may be waiting for the same lock.
+    const idle_state::snapshot seen = pool_.idle().now();
+    const int away = seen.threads() - seen.free() - pool_.waiters() - pool_.idle().seats();
+    const int rivals = lock ? blocked_on(*lock) : std::max(away, 0);
+    if (lock && rivals == 0) return true;
+    const int steps = time_without_progress(now) > standstill ? 1 : rivals;
     if (now - last_growth_ < steps * gentle_step) return false;
     last_growth_ = now;
     return true;
 }
 
+/// How many threads lost their seats while they waited for `lock`, and are still in that task.
+int monitor::blocked_on(std::uintptr_t lock) const noexcept {
+    int count = 0;
+    for (const worker& each : pool_.threads()) {
+        const observation& last = each.last_seen;
+        if (last.lock == lock && !each.is_counted() &&
+            last.tasks_finished == each.shown.finished.load(order::relaxed)) {
+            ++count;
+        }
+    }
+    return count;
+}
+
 nanoseconds monitor::time_without_progress(time_point now) noexcept {
     std::int64_t finished = 0;
-    for (member* each = pool_.threads().first(); each != nullptr; each = each->next()) {
-        finished += static_cast<worker*>(each)->shown.finished.load(order::relaxed);
-    }
+    for (const worker& each : pool_.threads()) finished += each.shown.finished.load(order::relaxed);
     if (std::exchange(finished_, finished) != finished) last_progress_ = now;
     return now - last_progress_;
 }

@@ -1,16 +1,20 @@
 #include "pool/pool.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
+#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <thread>
 #include <tuple>
 #include <utility>
 
+#include "platform/spin.hpp"
 #include "pool/monitor.hpp"
-#include "pool/postbox.hpp"
+#include "pool/producer_handle.hpp"
 #include "sync/errors.hpp"
+#include "sync/sleeper.hpp"
 
 namespace tollgate {
 
@@ -26,10 +30,10 @@ namespace detail {
 namespace {
 
 scheduler_options checked(scheduler_options options) {
-    in_range("workers", options.workers, 0, roster::most_seats);
+    in_range("workers", options.workers, 0, idle_state::most_seats);
     in_range("spares", options.spares, 0, INT32_MAX);
     in_range("idle_spin, in nanoseconds,", options.idle_spin.count(), 0, INT64_MAX);
-    if (options.workers == 0) options.workers = std::min(available_cpus(), roster::most_seats);
+    if (options.workers == 0) options.workers = std::min(available_cpus(), idle_state::most_seats);
     return options;
 }
 
@@ -38,7 +42,10 @@ scheduler_options checked(scheduler_options options) {
 pool::pool(scheduler_options options)
     : options_(checked(std::move(options))),
       fences_(options_.membarrier && platform::has_process_fence()),
-      roster_(options_.workers, fences_) {}
+      admits_callers_(
+          options_.spares > 0 &&
+          options_.callers_work.value_or(!options_.on_thread_start && options_.stack_size == 0)),
+      idle_(options_.workers, fences_) {}
 
 std::shared_ptr<pool> pool::start(scheduler_options options) {
     auto memory = std::make_shared<pool>(std::move(options));
@@ -66,28 +73,31 @@ std::shared_ptr<pool> pool::start(scheduler_options options) {
 void pool::add_thread() {
     if (reusable_.empty()) {
         const std::size_t index = workers_.size();
-        reusable_.reserve(2 * (index + 1));  // so reap() cannot fail
-        workers_.push_back(std::make_unique<worker>(*this, static_cast<int>(index)));
-        roster_.link(*workers_.back(), static_cast<int>(index) % options_.workers);
+        reusable_.reserve(std::bit_ceil(index + 1));  // so reap() cannot fail
+        workers_.reserve(reusable_.capacity());
+        auto made = std::make_unique<worker>(*this, static_cast<int>(index));
+        const std::lock_guard guard(listing_lock_);
+        idle_.add(*made, static_cast<int>(index) % options_.workers);
+        workers_.push_back(std::move(made));
         reusable_.push_back(index);
     }
     worker& added = *workers_[reusable_.back()];
     const std::string name = "tollgate-" + std::to_string(reusable_.back());
-    roster_.count_thread(1);
+    idle_.count_thread(1);
     try {
         added.handle.start({.name = name, .stack_size = options_.stack_size, .affinity = affinity_},
                            [memory = shared_from_this(), &added] { added.main(); });
     } catch (...) {
-        roster_.count_thread(-1);
+        idle_.count_thread(-1);
         throw;
     }
     reusable_.pop_back();
-    peak_threads_.store(std::max(peak_threads_.load(order::relaxed), roster_.now().threads()),
+    peak_threads_.store(std::max(peak_threads_.load(order::relaxed), idle_.now().threads()),
                         order::relaxed);
 }
 
 bool pool::add_spare() noexcept {
-    bool added = roster_.now().threads() < roster::most_threads;
+    bool added = idle_.now().threads() < idle_state::most_threads;
     try {
         if (added) add_thread();
     } catch (const std::exception&) {
@@ -96,15 +106,56 @@ bool pool::add_spare() noexcept {
     refused_a_thread_.store(!added, order::relaxed);
     if (added) return true;
     // Nobody will stand in for the waiters, so they must look for their work themselves.
-    for (const auto& each : workers_) {
-        if (const auto* word = each->shown.dozing_on.load(order::relaxed))
+    for (const worker& each : threads()) {
+        if (const auto* word = each.shown.dozing_on.load(order::relaxed))
             platform::futex_wake(word);
     }
     return false;
 }
 
+worker& pool::borrow_guest(injector::producer& own_lane) {
+    const std::lock_guard guard(listing_lock_);
+    if (unused_guests_.empty()) {
+        guests_.reserve(std::bit_ceil(guests_.size() + 1));
+        unused_guests_.reserve(guests_.capacity());  // so give_back_guest() cannot fail
+        auto made = std::make_unique<worker>(*this, worker::guest_number);
+        idle_.add(*made, static_cast<int>(guests_.size()) % options_.workers);
+        unused_guests_.push_back(guests_.emplace_back(std::move(made)).get());
+    }
+    worker& guest = *unused_guests_.back();
+    unused_guests_.pop_back();
+    guest.attach(&own_lane);
+    return guest;
+}
+
+bool pool::keep_seat(worker& guest) noexcept {
+    if (idle_.seats() == 1 || is_starving() || idle_.now().is_overdrawn()) return false;
+    worker* keeper = keeper_.load(order::relaxed);
+    // Release: pairs with the loads that go on to use the keeper.
+    return keeper == &guest ||
+           (keeper == nullptr && keeper_.compare_exchange(keeper, &guest, order::release));
+}
+
+/// If the guest is just coming back, it loses its seat as if it had been taken for blocked.
+void pool::release_seat_of(worker& guest) noexcept {
+    if (guest.shown.is_visiting.load(order::relaxed)) return;
+    worker* keeper = &guest;
+    if (keeper_.load(order::relaxed) == keeper) {
+        keeper_.compare_exchange(keeper, nullptr, order::relaxed);
+    }
+    idle_.vacate(guest);
+    recheck();
+}
+
+void pool::give_back_guest(worker& guest) noexcept {
+    release_seat_of(guest);
+    guest.detach();
+    const std::lock_guard guard(listing_lock_);
+    unused_guests_.push_back(&guest);
+}
+
 void pool::reap() noexcept {
-    if (std::cmp_equal(workers_.size() - reusable_.size(), roster_.now().threads())) return;
+    if (std::cmp_equal(workers_.size() - reusable_.size(), idle_.now().threads())) return;
     for (std::size_t index = 0; index < workers_.size(); ++index) {
         worker& each = *workers_[index];
         if (!each.has_exited.load(order::acquire)) continue;  // pairs with worker::main()
@@ -115,73 +166,117 @@ void pool::reap() noexcept {
 }
 
 void pool::shut_down() noexcept {
-    roster_.stop();
-    postbox::forget_stopped_pools();
+    idle_.stop();
+    producer_handle::forget_stopped_pools();
     if (const worker* self = worker::current(); self != nullptr && &self->home() == this) return;
     monitor_.join();
     for (const auto& each : workers_) each->handle.join();
 }
 
 void pool::post_from_outside(job& work) noexcept {
-    // Once the job is in, it may end and the scheduler be destroyed. A postbox keeps the memory.
-    if (inbox::entrance* mine = postbox::entrance_to(*this)) [[likely]] {
-        inbox_.push(*mine, work, shelf_);
-        roster_.announce();
+    // Once the job is in, it may end and the scheduler be destroyed. A handle keeps the memory.
+    if (const producer_handle* mine = producer_handle::of(*this)) [[likely]] {
+        injector_.push(mine->lane(), work, overflow_);
+        idle_.announce();
     } else {
         const std::shared_ptr<pool> memory = shared_from_this();
-        shelf_.put(work);
-        roster_.announce();
+        overflow_.put_deferred(work);
+        idle_.announce();
     }
 }
 
+void pool::resume(job& work) noexcept {
+    worker* self = worker::current();
+    const bool is_ours = self != nullptr && &self->home() == this;
+    if (is_ours && self->running == nullptr && !self->is_guest()) return self->push(work);
+    const std::shared_ptr<pool> memory = is_ours ? nullptr : shared_from_this();  // as above
+    overflow_.put_resumed(work);
+    idle_.announce();
+}
+
 bool pool::has_work() const noexcept {
-    if (!shelf_.looks_empty() || !inbox_.looks_empty()) return true;
-    for (const member* each = roster_.first(); each != nullptr; each = each->next()) {
-        if (!static_cast<const worker*>(each)->has_nothing_to_steal()) return true;
-    }
-    return false;
+    return has_shared_work() || !std::ranges::all_of(threads(), &worker::has_nothing_to_steal);
+}
+
+bool pool::is_idle() const noexcept {
+    const auto is_at_work = [](const worker& each) { return each.shown.is_in_task(); };
+    return idle_.now().is_idle() && !has_work() && std::ranges::none_of(threads(), is_at_work);
+}
+
+bool pool::is_computing() const noexcept {
+    const idle_state::snapshot seen = idle_.now();
+    const int unused = seen.vacant() + seen.searching() + (has_kept_seat() ? 1 : 0);
+    return unused < idle_.seats() || seen.is_calling();
+}
+
+pool::urgency pool::overdue() const noexcept {
+    // One that is blocked in the user's code is not work that only computes, and does not count.
+    const auto interlopers = std::ranges::count_if(threads(), [](const worker& each) {
+        return each.shown.is_interloper.load(order::relaxed) &&
+               (each.is_counted() || each.shown.dozing_on.load(order::relaxed) != nullptr);
+    });
+    if (interlopers == 0) return urgency::batched;
+    if (interlopers <= idle_.seats()) return urgency::queued;
+    return interlopers <= 2 * (idle_.seats() + 1) ? urgency::resumed : urgency::none;
+}
+
+bool pool::has_overdue(urgency least) const noexcept {
+    if (least < urgency::queued) return least == urgency::resumed && overflow_.has_resumed();
+    return has_shared_work() || std::ranges::any_of(threads(), [least](const worker& each) {
+               return each.has_stranded_jobs() ||
+                      (least == urgency::batched && each.has_injected_jobs());
+           });
+}
+
+bool pool::can_find_stand_in() const noexcept {
+    const idle_state::snapshot seen = idle_.now();
+    return seen.free() > 0 || seen.threads() - idle_.seats() < options_.spares;
 }
 
 std::int64_t pool::activity() const noexcept {
     std::int64_t total = 0;
-    for (const member* each = roster_.first(); each != nullptr; each = each->next()) {
-        const worker::gauges& shown = static_cast<const worker*>(each)->shown;
-        total += shown.sleeps.load(order::relaxed) + shown.pauses.load(order::relaxed);
+    for (const worker& each : idle_.members().all<worker>()) {
+        total += each.shown.sleeps.load(order::relaxed) + each.shown.pauses.load(order::relaxed);
     }
     return total;
 }
 
 bool pool::is_at_standstill() const noexcept {
-    const roster::census census = roster_.now();
-    if (census.free() > 0 && census.is_calling()) return false;
-    const std::int64_t now = activity();
-    int still = census.free();
-    for (const member* each = roster_.first(); each != nullptr; each = each->next()) {
-        if (static_cast<const worker*>(each)->shown.stuck_at.load(order::relaxed) == now) ++still;
-    }
-    return still >= census.threads();
+    const idle_state::snapshot seen = idle_.now();
+    if (seen.free() > 0 && seen.is_calling()) return false;
+    const auto is_stuck = [now = activity()](const worker& each) {
+        return !each.is_guest() && each.shown.stuck_at.load(order::relaxed) == now;
+    };
+    return seen.free() + std::ranges::count_if(threads(), is_stuck) >= seen.threads();
 }
 
 bool pool::has_reliant_coroutines() const noexcept {
     std::int64_t total = reliant_.load(order::relaxed);
-    for (const member* each = roster_.first(); each != nullptr; each = each->next()) {
-        total += static_cast<const worker*>(each)->shown.reliant.load(order::relaxed);
+    for (const worker& each : idle_.members().all<worker>()) {
+        total += each.shown.reliant.load(order::relaxed);
     }
     return total > 0;
 }
 
-void pool::await_appetite(deadline until) noexcept {
-    appetite_.ask();
-    platform::full_fence();  // a worker that runs dry from here on sees the question
-    const roster::census census = roster_.now();
-    if ((census.vacant() > 0 || census.searching() > 0) && inbox_.looks_empty()) return;
-    if (has_work()) appetite_.sleep(until);
+void pool::await_briefly(function_ref<bool()> done) noexcept {
+    release_kept_seat();
+    for (spin polling(spin_before_sleep); !done() && polling.again();) {
+    }
+}
+
+void pool::await_low_water(deadline until) noexcept {
+    release_kept_seat();
+    const std::uint32_t subscription = low_water_.subscribe();
+    platform::full_fence();  // a worker that runs dry from here on sees the subscription
+    const idle_state::snapshot seen = idle_.now();
+    if ((seen.vacant() > 0 || seen.searching() > 0) && injector_.looks_empty()) return;
+    if (has_work()) low_water_.sleep(subscription, until);
 }
 
 void pool::arm(timer& added, deadline when) {
     if (!timers_.arm(added, when)) return;
-    if (has_monitor()) return roster_.monitor_bell().ring();
-    roster_.rouse_one();  // an idle thread, if there is any, goes back to sleep on the new time
+    if (has_monitor()) return idle_.monitor_parker().unpark();
+    idle_.wake_one();  // an idle thread, if there is any, goes back to sleep on the new time
 }
 
 void pool::thread_starts(int number) noexcept {
@@ -209,12 +304,12 @@ void pool::report(const std::exception_ptr& error) const noexcept {
 }
 
 scheduler_stats pool::stats() const noexcept {
-    scheduler_stats total{.threads = roster_.now().threads(),
+    scheduler_stats total{.threads = idle_.now().threads(),
                           .peak_threads = peak_threads_.load(order::relaxed),
                           .stalls = stalls_.load(order::relaxed)};
     total.peak_threads = std::max(total.peak_threads, total.threads);
-    for (const member* each = roster_.first(); each != nullptr; each = each->next()) {
-        const worker::gauges& shown = static_cast<const worker*>(each)->shown;
+    for (const worker& each : idle_.members().all<worker>()) {
+        const worker::gauges& shown = each.shown;
         total.tasks += shown.started.load(order::relaxed);
         total.steals += shown.steals.load(order::relaxed);
         total.sleeps += shown.sleeps.load(order::relaxed);

@@ -5,16 +5,18 @@
 #include <memory>
 #include <vector>
 
+#include <tollgate/detail/float_modes.hpp>
 #include <tollgate/scheduler.hpp>
 
 #include "platform/cpus.hpp"
-#include "pool/appetite.hpp"
-#include "pool/inbox.hpp"
-#include "pool/roster.hpp"
-#include "pool/shelf.hpp"
+#include "pool/event_count.hpp"
+#include "pool/idle_state.hpp"
+#include "pool/injector.hpp"
+#include "pool/overflow_list.hpp"
+#include "pool/throttle.hpp"
 #include "pool/timers.hpp"
 #include "pool/worker.hpp"
-#include "sync/countdown.hpp"
+#include "sync/wait_group.hpp"
 
 namespace tollgate::detail {
 
@@ -38,6 +40,10 @@ public:
         post_from_outside(work);
     }
 
+    /// The same for a coroutine whose wait has ended. The caller may go on computing for long, so
+    /// only a thread that is between jobs keeps it for itself.
+    void resume(job& work) noexcept;
+
     /// Throws std::logic_error in a child of fork(), which has none of the threads.
     void require_alive() const {
         if (is_inherited()) [[unlikely]] {
@@ -49,11 +55,48 @@ public:
     }
 
     [[nodiscard]] bool has_work() const noexcept;
-    [[nodiscard]] bool is_idle() const noexcept { return roster_.now().is_idle() && !has_work(); }
+    [[nodiscard]] bool has_shared_work() const noexcept {
+        return !overflow_.looks_empty() || !injector_.looks_empty();
+    }
+    [[nodiscard]] bool is_idle() const noexcept;
 
-    /// For a thread outside the pool. While every seat is busy and jobs are queued, one more could
+    /// Whether a thread in a seat is running a job, or is about to.
+    [[nodiscard]] bool is_computing() const noexcept;
+
+    // For threads outside the pool.
+
+    /// Whether a caller that waits may run the pool's jobs: see visit.
+    [[nodiscard]] bool admits_callers() const noexcept { return admits_callers_; }
+
+    /// A worker for the calling thread to be on its visits. Throws std::bad_alloc.
+    [[nodiscard]] worker& borrow_guest(injector::producer& own_lane);
+    void give_back_guest(worker& guest) noexcept;
+
+    /// Whether `guest` may keep its seat until its next visit. One at a time may.
+    [[nodiscard]] bool keep_seat(worker& guest) noexcept;
+    [[nodiscard]] bool has_kept_seat() const noexcept {
+        const worker* keeper = keeper_.load(order::acquire);  // pairs with keep_seat()
+        return keeper != nullptr && keeper->keeps_seat();
+    }
+
+    /// For the monitor, and for a caller that is about to stop computing or needs that seat.
+    void release_kept_seat() noexcept {
+        if (worker* keeper = keeper_.load(order::acquire)) release_seat_of(*keeper);  // as above
+    }
+    void release_seat_of(worker& guest) noexcept;
+
+    /// For a caller that will not run what it waits for: polls for as long as a sleep would cost.
+    void await_briefly(function_ref<bool()> done) noexcept;
+
+    /// For a producer at a full gate. While every seat is busy and jobs are queued, one more could
     /// not start, so this sleeps until they run low.
-    void await_appetite(deadline until) noexcept;
+    void await_low_water(deadline until) noexcept;
+
+    /// Producers that are offering their CPUs to the workers, and want them back.
+    void count_yielding_producer(int delta) noexcept { yielding_.fetch_add(delta, order::relaxed); }
+    [[nodiscard]] bool has_yielding_producer() const noexcept {
+        return yielding_.load(order::relaxed) > 0;
+    }
 
     void arm(timer& added, deadline when);
 
@@ -66,14 +109,23 @@ public:
 
     // For its threads.
 
-    [[nodiscard]] roster& threads() noexcept { return roster_; }
-    [[nodiscard]] inbox& outside() noexcept { return inbox_; }
-    [[nodiscard]] shelf& set_aside() noexcept { return shelf_; }
-    [[nodiscard]] appetite& hunger() noexcept { return appetite_; }
-    [[nodiscard]] timers& alarms() noexcept { return timers_; }
+    [[nodiscard]] idle_state& idle() noexcept { return idle_; }
+    [[nodiscard]] injector& injected() noexcept { return injector_; }
+    [[nodiscard]] overflow_list& overflow() noexcept { return overflow_; }
+    [[nodiscard]] throttle& convoys() noexcept { return throttle_; }
+    [[nodiscard]] event_count& low_water() noexcept { return low_water_; }
+    [[nodiscard]] timer_heap& timers() noexcept { return timers_; }
+
+    /// The workers that have a thread, guests included.
+    [[nodiscard]] auto threads() const noexcept { return idle_.members().live<worker>(); }
+
+    /// Those that its threads started with. Null if the user's hook may have set others.
+    [[nodiscard]] const platform::float_modes* own_float_modes() const noexcept {
+        return options_.on_thread_start ? nullptr : &float_modes_;
+    }
 
     void recheck() noexcept {
-        roster_.recheck([this] { return has_work(); });
+        idle_.recheck([this] { return has_work(); });
     }
 
     void observe(void (observer::*event)(int), int seat) const noexcept {
@@ -94,11 +146,11 @@ public:
     void count_waiter(int delta) noexcept { waiters_.fetch_add(delta, order::relaxed); }
     [[nodiscard]] int waiters() const noexcept { return waiters_.load(order::relaxed); }
     [[nodiscard]] bool are_all_waiting() const noexcept {
-        return waiters() >= roster_.now().threads();
+        return waiters() >= idle_.now().threads();
     }
     [[nodiscard]] bool are_all_waiting_or_idle() const noexcept {
-        const roster::census census = roster_.now();
-        return waiters() + (census.is_calling() ? 0 : census.free()) >= census.threads();
+        const idle_state::snapshot seen = idle_.now();
+        return waiters() + (seen.is_calling() ? 0 : seen.free()) >= seen.threads();
     }
 
     /// Grows whenever a thread turns from working to sleeping, or to a wait that nobody relieves.
@@ -120,7 +172,46 @@ public:
     }
     [[nodiscard]] bool has_reliant_coroutines() const noexcept;
 
+    // Letting short work by: see preemption.cpp.
+
+    /// Each includes those before it.
+    enum class urgency : std::uint8_t {
+        none,
+        resumed,  ///< Coroutines that are ready.
+        queued,   ///< Jobs in the injector, in the overflow list, or left by a thread with no seat.
+        batched,  ///< Jobs from outside in a busy worker's run queue.
+    };
+
+    /// What may be let by now. The more interlopers are under way, the less.
+    [[nodiscard]] urgency overdue() const noexcept;
+    [[nodiscard]] bool has_overdue(urgency least) const noexcept;
+    [[nodiscard]] bool can_find_stand_in() const noexcept;
+
+    [[nodiscard]] bool is_starving() const noexcept { return is_starving_.load(order::relaxed); }
+
+    void count_paused(int delta) noexcept { paused_.fetch_add(delta, order::relaxed); }
+    [[nodiscard]] bool has_paused_threads() const noexcept {
+        return paused_.load(order::relaxed) > 0;
+    }
+
+    /// Times that a thread between jobs has looked for one that is overdue.
+    void count_turn() noexcept { turns_.fetch_add(1, order::relaxed); }
+    [[nodiscard]] std::uint32_t turns() const noexcept { return turns_.load(order::relaxed); }
+
+    [[nodiscard]] bool take_call_for_oldest() noexcept {
+        return wants_oldest_.load(order::relaxed) && wants_oldest_.exchange(false, order::relaxed);
+    }
+
+    [[nodiscard]] std::int64_t stalls() const noexcept { return stalls_.load(order::relaxed); }
+
     // For the monitor.
+
+    void set_starving(bool starving) noexcept {
+        if (is_starving() != starving) is_starving_.store(starving, order::relaxed);
+    }
+
+    /// Has the next thread that is called start with an overdue job.
+    void call_for_oldest() noexcept { wants_oldest_.store(true, order::relaxed); }
 
     /// False if the system refused.
     bool add_spare() noexcept;
@@ -141,19 +232,34 @@ private:
     const fence_pair fences_;
     const std::uint32_t generation_ = platform::fork_generation;
     const platform::cpu_mask affinity_ = platform::cpu_mask::of_this_thread();
+    const platform::float_modes float_modes_ = platform::float_modes::of_this_thread();
+    const bool admits_callers_;
     std::weak_ptr<pool> lease_;
-    inbox inbox_;
-    roster roster_;
+    injector injector_;
+    idle_state idle_;
 
-    alignas(cache_line) shelf shelf_;
-    appetite appetite_;
-    alignas(cache_line) timers timers_;
+    // Read between jobs, and seldom written.
+    alignas(cache_line) event_count low_water_;
+    atomic<bool> is_starving_;
+    atomic<int> paused_;
+    atomic<worker*> keeper_;
+    alignas(cache_line) overflow_list overflow_;
+    alignas(cache_line) throttle throttle_{overflow_};
+
+    alignas(cache_line) atomic<int> yielding_;
+    alignas(cache_line) timer_heap timers_;
+    atomic<std::uint32_t> turns_;
+    atomic<bool> wants_oldest_;
     atomic<int> waiters_;
     atomic<std::int64_t> reliant_;  // the part of threads outside the pool
     atomic<int> peak_threads_;
     atomic<std::int64_t> stalls_;
     atomic<bool> refused_a_thread_;
-    countdown starting_;
+    wait_group starting_;
+
+    spin_lock listing_lock_;  // for adding to the list of threads, and for these
+    std::vector<std::unique_ptr<worker>> guests_;
+    std::vector<worker*> unused_guests_;
 
     // The monitor's alone while it runs.
     std::vector<std::unique_ptr<worker>> workers_;

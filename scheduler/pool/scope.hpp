@@ -10,6 +10,12 @@ namespace tollgate::detail {
 
 class worker;
 
+/// Where a job stands in its program.
+struct ancestry {
+    const void* root = nullptr;  ///< Identifies the outermost group that it descends from.
+    int depth = 0;               ///< Grows with each level of nesting.
+};
+
 /// What jobs belong to, and how they are run. The task layer implements it.
 class scope {
 public:
@@ -21,6 +27,9 @@ public:
     /// Whether it came into being on `thread` after worker::next_serial() gave `serial`.
     [[nodiscard]] virtual bool is_younger(const worker& thread,
                                           std::uint64_t serial) const noexcept = 0;
+
+    /// Of its jobs.
+    [[nodiscard]] virtual ancestry origin() const noexcept { return {}; }
 
     /// Whether it descends from the scope or limit at `target` by way of a coroutine, which has no
     /// thread of its own to run what it waits for.

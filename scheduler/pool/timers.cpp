@@ -11,7 +11,7 @@ constexpr std::size_t most_spare_entries = 4096;
 
 }  // namespace
 
-bool timers::arm(timer& added, deadline when) {
+bool timer_heap::arm(timer& added, deadline when) {
     const std::lock_guard guard(lock_);
     if (added.place_ != timer::unarmed) remove(added.place_);
     if (when.is_never()) return false;
@@ -22,7 +22,7 @@ bool timers::arm(timer& added, deadline when) {
     return true;
 }
 
-void timers::disarm(timer& removed) noexcept {
+void timer_heap::disarm(timer& removed) noexcept {
     std::unique_lock guard(lock_);
     for (backoff patience; removed.expiring_ > 0; guard.lock()) {
         guard.unlock();
@@ -31,12 +31,12 @@ void timers::disarm(timer& removed) noexcept {
     if (removed.place_ != timer::unarmed) remove(removed.place_);
 }
 
-deadline timers::next_due() const noexcept {
+deadline timer_heap::next_due() const noexcept {
     // Seq_cst: pairs with arm(), for a sleeper that has just said it is asleep.
     return deadline::clock::time_point(deadline::clock::duration(earliest_.load(order::seq_cst)));
 }
 
-deadline timers::fire_due() noexcept {
+deadline timer_heap::fire_due() noexcept {
     // Only what was due on entry, or busy timers would keep the caller from its other duties.
     for (std::optional<deadline> entered;;) {
         const deadline next = next_due();
@@ -56,7 +56,7 @@ deadline timers::fire_due() noexcept {
     }
 }
 
-void timers::remove(std::size_t place) noexcept {
+void timer_heap::remove(std::size_t place) noexcept {
     heap_[place].target->place_ = timer::unarmed;
     const entry last = heap_.back();
     heap_.pop_back();
@@ -67,7 +67,7 @@ void timers::remove(std::size_t place) noexcept {
 }
 
 /// Puts `moving` where it belongs, starting from the hole at `place`.
-void timers::sift(std::size_t place, entry moving) noexcept {
+void timer_heap::sift(std::size_t place, entry moving) noexcept {
     const auto fill_from = [&](std::size_t source) {
         heap_[place] = heap_[source];
         heap_[place].target->place_ = static_cast<std::uint32_t>(place);

@@ -14,7 +14,7 @@ namespace tollgate::detail {
 
 /// A pool's timers, in a binary heap. They have no thread: whoever sleeps on the pool's behalf
 /// calls fire_due().
-class timers {
+class timer_heap {
 public:
     /// Sets or replaces its time, which may be never. It does not wait for expire(), and may be
     /// called from there. True if it is now the earliest, so that the sleeper must be woken. Throws

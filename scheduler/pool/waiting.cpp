@@ -1,6 +1,6 @@
-// What a pool's thread does when its task has to wait: it runs what it waits for while it can find
-// any, and then hands its seat over and sleeps. unrelieved.cpp has what it does instead when no
-// thread can take that seat.
+// What a worker does when its task has to wait: it runs what it waits for while it can find any,
+// and then hands its seat over and sleeps. inline_wait.cpp has what it does instead when no thread
+// can take that seat.
 
 #include <algorithm>
 #include <array>
@@ -14,33 +14,66 @@ namespace tollgate::detail {
 namespace {
 
 using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
 
 /// How long a waiter looks for descendants before it sleeps: several times what a hand-over costs.
 constexpr auto help_patience = 100us;
-constexpr auto help_slice = 2us;
 
-/// A waiter puts this many unrelated jobs back after digging under them. More go to the shelf, or
-/// digging again and again would be quadratic.
-constexpr std::size_t most_put_back = 16;
+/// Between its looks at the thief, it watches only for the end of its wait. A look slows the thief
+/// down, and what the thief will finish within this time is not worth taking back.
+constexpr nanoseconds help_slice{platform::sized(2000, 0)};
+
+/// A waiter puts this many unrelated jobs back after digging under them, and looks this far into
+/// each overflow list. Without a bound, waiting again and again would be quadratic.
+constexpr std::size_t help_reach = 16;
 
 /// A group that has fed its waiter this many more jobs than were queued may be feeding it for ever.
 constexpr std::int64_t self_feeding_jobs = 4096;
+
+/// The monitor moves no more than this from a blocked thread's deque, so as to keep time. The rest
+/// can still be stolen, in order.
+constexpr std::size_t most_surrendered = 4096;
+
+/// A waiter at a gate yields this often before it sleeps. If its stand-in shares its CPU, they then
+/// take turns with no wake-up.
+constexpr int gate_yields = platform::sized(4, 0);
+
+// A thread in a convoy looks about it at intervals between these.
+constexpr nanoseconds shortest_convoy_poll = 100us;
+constexpr nanoseconds longest_convoy_poll = 2ms;
+
+// For each thread that waits, how long a task stays in a convoy that stands, and in one that moves.
+constexpr nanoseconds standing_convoy_step = 1ms;
+constexpr nanoseconds moving_convoy_step = 20ms;
 
 }  // namespace
 
 void worker::help(const interest& needs, function_ref<bool()> done) noexcept {
     const auto wanted = [&](const job& work) { return is_target(needs, work); };
+    // A guest that has no task beneath it does not pause or linger. It lets a worker take over.
+    const bool may_leave = is_guest() && running == nullptr;
+    bool has_posted = may_leave;
     std::int64_t allowance = deque::distance(needs.floor, position()) + self_feeding_jobs;
     deadline give_up;
-    bool shelf_searched = false;
     for (;;) {
-        if (job* work = dig(needs)) {
+        if (!may_leave) {
+            slow_checkpoint();
+        } else if (!is_seated() ||
+                   (is_preempted_.load(order::relaxed) && has_kept_others_waiting())) {
+            return settle();
+        }
+
+        job* work = needs.floor != position() ? dig(needs) : nullptr;
+        if (work == nullptr && has_posted) {
+            work = take_posted(needs);
+            has_posted = work != nullptr;
+        }
+        if (work != nullptr) {
             const bool is_last = work == needs.target;
             execute(*work);
             if (--allowance == 0) {
                 allowance = self_feeding_jobs;
-                make_way(needs);
-                shelf_searched = false;
+                serve_the_oldest(needs);
             }
             give_up = {};
             if (!is_last) continue;
@@ -48,42 +81,25 @@ void worker::help(const interest& needs, function_ref<bool()> done) noexcept {
         settle();
         if (done()) return;
 
-        job* found = shelf_searched ? nullptr : home_.set_aside().take(wanted);
-        shelf_searched = found == nullptr;
-        for (spin slice(help_slice); found == nullptr && slice.again();) {
-            if (done()) return;
+        job* found = home_.overflow().take_if(wanted, help_reach);
+        if (found == nullptr) {
+            for (const deadline look = deadline::after(help_slice); !has_passed(look);) {
+                platform::pause();
+                if (done()) return;
+            }
             found = leapfrog(needs);
         }
         if (found != nullptr) {
-            execute_errand(*found);
+            execute_stolen(*found);
             give_up = {};
+        } else if (has_passed(give_up) || (may_leave && home_.has_shared_work())) {
+            return;
         } else if (give_up.is_never()) {
             give_up = deadline::after(help_patience);
-        } else if (has_passed(give_up)) {
-            return;
         } else {
             platform::yield();
         }
     }
-}
-
-/// Older work would starve behind a wait that never ends, so we carry on without our seat. That
-/// takes a spare, so only as many may do it as there are seats.
-void worker::make_way(const interest& needs) noexcept {
-    if (!home_.has_monitor()) {
-        // Then at least the oldest of what we wait for gets a turn.
-        shelve_what_would_unblock({.target = needs.target});
-        job* oldest =
-            home_.set_aside().take([&](const job& work) { return is_target(needs, work); });
-        if (oldest != nullptr) execute_errand(*oldest);
-        return;
-    }
-    const roster::census census = roster_.now();
-    const int running = census.threads() - census.free() - home_.waiters();
-    if (running >= 2 * roster_.seats()) return;
-    if (census.vacant() > 0 || census.searching() > 0 || !home_.has_work()) return;
-    roster_.vacate(*this);
-    home_.recheck();
 }
 
 /// The newest of the target's jobs in our own deque.
@@ -101,37 +117,67 @@ job* worker::dig(const interest& needs) noexcept {
     if (unrelated == nullptr) return found;
     while (unrelated != nullptr) {
         job& work = *std::exchange(unrelated, unrelated->next);
-        if (unrelated_count > most_put_back || !deque_.push(work)) shelve(work);
+        if (unrelated_count > help_reach || !deque_.push(work)) defer(work);
     }
-    roster_.announce();
+    idle_.announce();
     return found;
+}
+
+/// For a guest: the oldest job that it posted before it came in, if that is the target's. A job
+/// cannot be examined until it has been taken, so another's goes on to the overflow list.
+job* worker::take_posted(const interest& needs) noexcept {
+    job* const work = injector::take_back(*own_lane_);
+    if (work == nullptr || is_target(needs, *work)) return work;
+    defer(*work);
+    idle_.announce();
+    return nullptr;
 }
 
 /// Steals from a thread that is running one of the target's jobs.
 job* worker::leapfrog(const interest& needs) noexcept {
-    for (member* each = roster_.first(); each != nullptr; each = each->next()) {
-        auto& victim = static_cast<worker&>(*each);
-        if (&victim == this || victim.deque_.looks_empty()) continue;
-        const auto errand = victim.errands_.find(needs.target);
-        if (!errand) continue;
+    for (worker& victim : home_.threads()) {
+        if (&victim == this || victim.has_nothing_to_steal()) continue;
+        const auto seen = victim.stolen_.find(needs.target);
+        if (!seen) continue;
 
         job* work = nullptr;
-        const deque::loot loot = victim.deque_.steal({&work, 1});
-        if (loot.count == 0) continue;
+        bool descends = false;
+        if (victim.deque_.looks_empty()) {
+            // The rest of a batch probably belongs to the same group. No batch is one job's.
+            if (seen->is_of_scope) work = victim.take_queued();
+        } else {
+            job* oldest = nullptr;
+            const deque::loot loot = victim.deque_.steal({&oldest, 1});
+            work = loot.count != 0 ? oldest : nullptr;
+            // Pushed during that job, into a scope that was made during that job.
+            descends = work != nullptr && deque::distance(seen->floor, loot.position) >= 0 &&
+                       work->owner->is_younger(victim, seen->serial) &&
+                       stolen_work::is_current(*seen);
+        }
+        if (work == nullptr) continue;
         bump(shown.steals);
-        // Pushed during the errand, into a scope that was made during the errand.
-        const bool descends = deque::distance(errand->floor, loot.position) >= 0 &&
-                              work->owner->is_younger(victim, errand->serial) &&
-                              victim.errands_.is_current(*errand);
         if (descends || is_target(needs, *work)) return work;
-        shelve(*work);
-        roster_.announce();
+        defer(*work);
+        idle_.announce();
     }
     return nullptr;
 }
 
-/// A stand-in would steal our oldest jobs first, and each of those might block in turn.
-void worker::shelve_what_would_unblock(const interest& needs) noexcept {
+/// A waiter runs the newest job first, so the oldest would starve behind a group that respawns. It
+/// runs the target's oldest itself, and offers the oldest of all to the others.
+void worker::serve_the_oldest(const interest& needs) noexcept {
+    leave_behind({.target = needs.target});
+    if (job* oldest = deque_.pop_oldest()) {
+        defer(*oldest);
+        idle_.announce();
+    }
+    const auto wanted = [&](const job& work) { return is_target(needs, work); };
+    if (job* oldest = home_.overflow().take_if(wanted)) execute_stolen(*oldest);
+}
+
+/// Puts what would end our wait ahead of new work. A stand-in would otherwise steal our oldest jobs
+/// first, and each of those might wait in turn.
+void worker::leave_behind(const interest& needs) noexcept {
     job* work = deque_.pop();
     if (work == nullptr) return;
     job* wanted = nullptr;  // oldest first
@@ -139,28 +185,103 @@ void worker::shelve_what_would_unblock(const interest& needs) noexcept {
         work->next = std::exchange(wanted, work);
     }
     if (work != nullptr) deque_.unpop();
-    while (wanted != nullptr) shelve(*std::exchange(wanted, wanted->next));
-    roster_.announce();
+    while (wanted != nullptr) {
+        job& oldest = *std::exchange(wanted, wanted->next);
+        home_.has_monitor() ? home_.overflow().put_awaited(oldest) : defer(oldest);
+    }
+    idle_.announce();
 }
 
-bool worker::wait(latch& event, deadline until, const interest* needs) noexcept {
-    if (needs != nullptr && home_.has_monitor()) shelve_what_would_unblock(*needs);
-    step_away();
-    home_.count_waiter(1);
-    const auto* outer_wait = shown.dozing_on.exchange(event.word(), order::relaxed);
+void worker::surrender_children() noexcept {
+    std::array<job*, deque::batch> taken;
+    for (std::size_t moved = 0; moved < most_surrendered;) {
+        const std::size_t count = deque_.steal(taken).count;
+        if (count == 0) break;
+        for (job* each : std::span(taken).first(count)) home_.overflow().put_awaited(*each);
+        idle_.announce();
+        moved += count;
+    }
+}
 
+bool worker::wait(latch& event, deadline until, const interest* needs,
+                  const void* resource) noexcept {
+    const pool* const elsewhere = needs != nullptr ? needs->elsewhere : nullptr;
+    if (elsewhere != nullptr) resource = elsewhere;
+    if (needs != nullptr && home_.has_monitor()) leave_behind(*needs);
+    throttle::convoy* const convoy = join_convoy(resource);  // before a stand-in can choose a job
+    const void* const outer_resource = shown.resource.exchange(resource, order::relaxed);
+    step_away();
+    count_waiter(1);
+    const auto* const outer_wait = shown.dozing_on.exchange(event.word(), order::relaxed);
+
+    if (needs != nullptr && needs->limit_tag != nullptr && needs->target == nullptr) {
+        for (int i = 0; i < gate_yields && !event.is_set(); ++i) platform::yield();
+    }
+    if (convoy != nullptr) sleep_in_convoy(event, until, *convoy, elsewhere);
     while (!event.is_set() && !has_passed(until)) {
         if (works_while_waiting()) {
-            wait_unrelieved(event, until, needs);
+            wait_inline(event, until, needs);
         } else {
             event.doze(until);
         }
     }
 
     shown.dozing_on.store(outer_wait, order::relaxed);
-    home_.count_waiter(-1);
+    count_waiter(-1);
     come_back();
+    shown.resource.store(outer_resource, order::relaxed);
+    if (convoy != nullptr && excused_in_ != roots() && home_.convoys().leave(*convoy)) {
+        idle_.announce();
+    }
+    if (resource != nullptr && event.is_set()) home_.convoys().note_move(resource);
     return event.is_set();
+}
+
+/// Null unless the pool has a thread for each seat waiting for `resource` already.
+throttle::convoy* worker::join_convoy(const void* resource) noexcept {
+    if (resource == nullptr || running == nullptr || excused_in_ == roots()) return nullptr;
+    if (home_.waiters() < idle_.seats() || works_while_waiting()) return nullptr;
+    int lacking = idle_.seats();
+    for (const worker& each : home_.threads()) {
+        if (each.shown.resource.load(order::relaxed) == resource && --lacking == 0) break;
+    }
+    if (lacking > 0) return nullptr;
+
+    if (std::exchange(convoyed_in_, roots()) != roots()) convoyed_since_ = platform::now();
+    // A task's branches are one level below it, and count only if we are in one of them.
+    ancestry origin = running->origin();
+    if (!stolen_.is_in_job_of(running)) --origin.depth;
+    return home_.convoys().join(resource, origin);
+}
+
+/// Sleeps until the wait ends, or until it seems that holding jobs back does harm. The task is then
+/// *excused* from convoys for good, and has left this one.
+void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joined,
+                             const pool* elsewhere) noexcept {
+    const pool& server = elsewhere != nullptr ? *elsewhere : home_;
+    bool was_idle = false;
+    for (nanoseconds poll = shortest_convoy_poll; !works_while_waiting();) {
+        const std::int64_t moves = joined.moves();
+        const std::int64_t stalls = server.stalls();
+        event.doze(std::min(until, deadline::after(poll)));
+        if (event.is_set() || has_passed(until)) return;
+
+        // If nothing computes, the convoy waits for sleepers or for a held job, and threads are
+        // what it needs. Another pool makes use of more callers for as long as its own tasks block.
+        const bool is_idle = !server.is_computing() || server.stalls() != stalls;
+        if (is_idle && (elsewhere != nullptr || (was_idle && joined.moves() == moves))) break;
+        const nanoseconds step = joined.moves() > 0 ? moving_convoy_step : standing_convoy_step;
+        if (platform::now() - convoyed_since_ > step * home_.waiters()) break;
+        was_idle = is_idle;
+        poll = is_idle ? shortest_convoy_poll : std::min(2 * poll, longest_convoy_poll);
+    }
+    excused_in_ = roots();
+    if (home_.convoys().leave(joined)) idle_.announce();
+}
+
+/// A guest is not one of the threads that the cap on spares is about.
+void worker::count_waiter(int delta) noexcept {
+    if (!is_guest()) home_.count_waiter(delta);
 }
 
 bool worker::works_while_waiting() const noexcept {
@@ -177,17 +298,17 @@ bool worker::arm(timer& added, deadline when) noexcept {
 }
 
 void worker::disarm(timer& removed) noexcept {
-    home_.alarms().disarm(removed);
+    home_.timers().disarm(removed);
 }
 
 void worker::step_away() noexcept {
     deque_.open_up();
-    if (absences_++ == 0 && home_.has_monitor()) roster_.vacate(*this);
+    if (absences_++ == 0 && home_.has_monitor()) idle_.vacate(*this);
     home_.recheck();
 }
 
 void worker::come_back() noexcept {
-    if (--absences_ == 0 && !roster_.is_seated(*this)) roster_.take_seat_back(*this);
+    if (--absences_ == 0 && !is_counted()) idle_.enter(*this, true);
 }
 
 }  // namespace tollgate::detail

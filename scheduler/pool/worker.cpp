@@ -1,9 +1,11 @@
+// A worker's life between tasks: it rests until it is called, and serves until it runs dry.
+
 #include "pool/worker.hpp"
 
-#include <array>
 #include <chrono>
-#include <ranges>
 #include <utility>
+
+#include <tollgate/detail/fork.hpp>
 
 #include "platform/spin.hpp"
 #include "pool/pool.hpp"
@@ -14,61 +16,110 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Once in this many jobs a thread looks past its newest, so that nothing starves. A prime, as in
-/// Go, so as not to fall in step with a program's own period.
-constexpr std::uint32_t fairness_period = 61;
-
-/// How long a thread that is fed from outside waits for more before it tells the roster. Under a
-/// steady producer the roster's word then stays in that producer's cache.
-constexpr auto linger_time = 1us;
-
-/// Between yields of a searching thread. It yields because it may have the producer's CPU.
-constexpr auto search_slice = 2us;
-
-/// A thread spins before it sleeps only if its last sleep was shorter than this many spins. Under a
-/// trickle of work the spin would always be wasted.
-constexpr int near_miss = 8;
-
 /// Long enough that a service which blocks now and then keeps its spares.
 constexpr auto spare_lifetime = 1s;
 
 /// A sleeping thread keeps enough for gates that are nested this deep, so as to map none once warm.
 constexpr int idle_side_stacks = 4;
 
+/// A producer inside the pool stands only for as long as it takes to fill its gate again.
+/// Outlasting that is cheaper than a sleep and a wake.
+constexpr std::chrono::nanoseconds overdraft_grace{platform::sized(3000, 0)};
+
+/// How long to search next time, given how long the thread has just gone without work. A search
+/// that the work would outlast is wasted, so under a trickle there is none.
+std::chrono::nanoseconds search_time_after(std::chrono::nanoseconds gap,
+                                           std::chrono::nanoseconds longest) noexcept {
+    if (gap < longest) return longest;
+    return gap / 2 < longest ? longest / 4 : 0ns;
+}
+
 }  // namespace
 
+constinit thread_local fork_context forks{};
+
 worker::worker(pool& home, int number) noexcept
-    : home_(home), roster_(home.threads()), number_(number), deque_(home.fences()) {}
+    : number_(number),
+      home_(home),
+      idle_(home.idle()),
+      search_time_(home.options().idle_spin),
+      deque_(home.fences()) {}
 
 void worker::main() noexcept {
-    probe = platform::probe::of_this_thread();
+    attach(nullptr);
     home_.thread_starts(number_);
-    current_ = this;
+    become_current();
+    dry_since_ = platform::now();
     while (rest()) serve();
-    drop_side_stacks(0);
-    current_ = nullptr;
+    forget_current();
+    detach();
     home_.thread_stops(number_);
     has_exited.store(true, order::release);  // pairs with pool::reap()
-    roster_.monitor_bell().ring();
+    idle_.monitor_parker().unpark();
+}
+
+void worker::become_current() noexcept {
+    current_ = this;
+    if (home_.fences().asymmetric()) forks = {&deque_, &running, &idle_.word()};
+}
+
+void worker::forget_current() noexcept {
+    current_ = nullptr;
+    forks.jobs = nullptr;
+}
+
+void worker::attach(injector::producer* own_lane) noexcept {
+    own_lane_ = own_lane;
+    probe.attach();
+    listing.show();
+}
+
+/// Nobody looks at a hidden entry's queues, so what is left in them must move first.
+void worker::detach() noexcept {
+    drop_side_stacks(0);
+    if (!has_nothing_to_steal()) {
+        while (!has_nothing_to_steal()) {
+            job* work = take_queued();
+            if (work == nullptr) work = deque_.pop_oldest();
+            if (work != nullptr) defer(*work);
+        }
+        idle_.announce();
+    }
+    deque_.shrink();
+    listing.hide();
+}
+
+void worker::begin_visit() noexcept {
+    become_current();
+    bump(shown.roots);
+    owes_turn_ = false;
+}
+
+void worker::end_visit() noexcept {
+    if (suspended_ != nullptr) finish_suspended();
+    settle();
+    if (idle_stacks_) drop_side_stacks(0);
+    if (!deque_.looks_empty()) deque_.open_up();
+    deque_.shrink();
+    forget_current();
 }
 
 /// Sleeps until it has answered a call. False if it has retired instead.
 bool worker::rest() noexcept {
-    const bool is_spare = number_ >= roster_.seats();
+    const bool is_spare = number_ >= idle_.seats();
     const deadline retirement = is_spare ? deadline::after(spare_lifetime) : deadline();
-    timers* const my_timers = home_.has_monitor() ? nullptr : &home_.alarms();
-    const auto asleep_since = platform::now();
+    timer_heap* const my_timers = home_.has_monitor() ? nullptr : &home_.timers();
     const auto until = [&] { return my_timers != nullptr ? my_timers->next_due() : retirement; };
     for (;;) {
         if (my_timers != nullptr) my_timers->fire_due();
-        if (roster_.await_call(*this, until)) {
-            expects_work_ =
-                (platform::now() - asleep_since) / near_miss < home_.options().idle_spin;
+        if (idle_.await_call(*this, until)) {
+            search_time_ =
+                search_time_after(platform::now() - dry_since_, home_.options().idle_spin);
             // We may have been the only sleeper that knew of the next timer.
-            if (my_timers != nullptr && !my_timers->fire_due().is_never()) roster_.rouse_one();
+            if (my_timers != nullptr && !my_timers->fire_due().is_never()) idle_.wake_one();
             return true;
         }
-        if ((roster_.now().has_ended() || has_passed(retirement)) && roster_.retire()) return false;
+        if ((idle_.now().has_ended() || has_passed(retirement)) && idle_.retire()) return false;
     }
 }
 
@@ -76,22 +127,34 @@ bool worker::rest() noexcept {
 void worker::serve() noexcept {
     home_.observe(&observer::wake, seat());
     bool searching = true;
-    for (;;) {
-        job* work = searching ? search() : next_job();
-        if (work == nullptr) {
-            settle();
-            if (searching || !roster_.start_searching()) break;
-            searching = true;
-            continue;
-        }
-        if (std::exchange(searching, false)) {
-            roster_.stop_searching();
-            home_.recheck();
-        }
-        execute_errand(*work);
-        if (suspended_ != nullptr) finish_suspended();
-        if (!roster_.is_seated(*this) && !roster_.take_vacant_seat(*this)) break;
+    const auto stop_searching = [&] {
+        if (!std::exchange(searching, false)) return;
+        idle_.stop_searching();
+        home_.recheck();
+    };
+
+    job* work = nullptr;
+    if (home_.has_paused_threads() && is_seated()) {
+        stop_searching();
+        run_interlude();
+    } else {
+        work = search(true);
     }
+    while (work != nullptr || !searching) {
+        if (work != nullptr) {
+            stop_searching();
+            run_root(*work);
+        }
+        if (!may_go_on()) break;
+        work = next_job();
+        if (work != nullptr) continue;
+        settle();
+        searching = idle_.start_searching();
+        if (!searching) break;
+        work = search(false);
+    }
+
+    if (!searching) dry_since_ = platform::now();
     settle();
     flush_frees();
     deque_.open_up();
@@ -99,101 +162,32 @@ void worker::serve() noexcept {
     drop_side_stacks(idle_side_stacks);
     bump(shown.sleeps);
     home_.observe(&observer::sleep, seat());
-    roster_.become_free(*this, searching);
+    idle_.become_free(*this, searching);
     home_.recheck();
 }
 
-job* worker::next_job() noexcept {
-    if (++ticks_ % fairness_period == 0) {
-        if (job* work = take_overdue()) return work;
+void worker::run_root(job& work) noexcept {
+    if (!home_.convoys().holds_back(work)) {
+        bump(shown.roots);
+        execute_stolen(work);
+        grace_.end_job();
+        if (suspended_ != nullptr) finish_suspended();
     }
-    if (job* work = deque_.pop()) {
-        if (home_.hunger().is_awaited() && deque_.looks_empty() && home_.outside().looks_empty()) {
-            home_.hunger().signal();
-        }
-        return work;
-    }
-    if (job* work = take_shared()) return work;
-    if (job* work = steal()) return work;
-    if (!std::exchange(fed_from_outside_, false) || !expects_work_) return nullptr;
-    for (spin lingering(linger_time); lingering.again();) {
-        if (job* work = take_shared()) return work;
-    }
-    return nullptr;
+    shown.is_interloper.store(false, order::relaxed);
 }
 
-job* worker::search() noexcept {
-    // Settling up, or firing timers, may have posted something.
-    if (job* work = deque_.pop()) return work;
-    home_.hunger().signal();
-    const std::chrono::nanoseconds patience = expects_work_ ? home_.options().idle_spin : 0ns;
-    const deadline until = deadline::after(patience);
-    while (roster_.is_seated(*this)) {
-        spin slice(std::min<std::chrono::nanoseconds>(search_slice, patience));
+/// Whether it may start another job: it has a seat, and no thread that is under way lacks one.
+bool worker::may_go_on() noexcept {
+    if (!is_counted()) return idle_.enter(*this, false);
+    if (idle_.now().is_overdrawn()) [[unlikely]] {
+        settle();
+        const deadline until = deadline::after(overdraft_grace);
         do {
-            if (job* work = take_shared()) return work;
-            if (job* work = steal()) return work;
-        } while (patience > 0ns && slice.again());
-        if (has_passed(until) || roster_.now().is_stopping()) break;
-        platform::yield();
+            if (has_passed(until)) return false;
+            platform::yield();
+        } while (idle_.now().is_overdrawn());
     }
-    return nullptr;
-}
-
-/// Each kind of queue in turn. Other deques come up seldom, since a steal can cost a process fence.
-job* worker::take_overdue() noexcept {
-    constexpr std::uint32_t turns_per_steal = 32;
-    const std::uint32_t turn = ticks_ / fairness_period;
-    if (!home_.has_monitor()) home_.alarms().fire_due();
-    if (turn % turns_per_steal == 0) return steal();
-    if (turn % 2 == 0) return deque_.pop_oldest();
-    return turn % 4 == 1 ? take_outside() : take_shared();
-}
-
-job* worker::take_shared() noexcept {
-    // The shelf goes first because a blocked thread may be waiting for what is on it.
-    job* work = home_.set_aside().take([](const job&) { return true; });
-    return work != nullptr ? work : take_outside();
-}
-
-job* worker::take_outside() noexcept {
-    std::array<job*, inbox::bundle_size> taken;
-    const std::size_t count = home_.outside().take(next_entrance_, taken);
-    if (count == 0) return nullptr;
-    fed_from_outside_ = true;
-    return keep_rest(std::span(taken).first(count));
-}
-
-job* worker::steal() noexcept {
-    std::array<job*, deque::batch> taken;
-    const worker* const start = next_victim_;
-    do {
-        member* next = next_victim_->next();
-        next_victim_ = static_cast<worker*>(next != nullptr ? next : roster_.first());
-        if (next_victim_ == this) continue;
-        if (const std::size_t count = next_victim_->deque_.steal(taken).count) {
-            bump(shown.steals);
-            return keep_rest(std::span(taken).first(count));
-        }
-    } while (next_victim_ != start);
-    return nullptr;
-}
-
-/// Returns the first job. The others go on our deque, in case the first one blocks.
-job* worker::keep_rest(std::span<job* const> taken) noexcept {
-    if (taken.size() == 1) return taken.front();
-    for (const job* each : taken) __builtin_prefetch(each);
-    for (job* each : taken.subspan(1) | std::views::reverse) {
-        if (!deque_.push(*each)) shelve(*each);
-    }
-    roster_.announce();
-    return taken.front();
-}
-
-void worker::execute_errand(job& work) noexcept {
-    errands_.begin(work, next_serial(), position());
-    execute(work);
-    errands_.end();
+    return is_seated() || idle_.sit_down(*this);
 }
 
 void worker::execute(job& work) noexcept {
@@ -210,8 +204,8 @@ void worker::settle() noexcept {
     std::exchange(creditor_, nullptr)->settle(*this, std::exchange(owed_, 0));
 }
 
-[[gnu::cold, gnu::noinline]] void worker::shelve(job& work) noexcept {
-    home_.set_aside().put(work);
+[[gnu::cold, gnu::noinline]] void worker::defer(job& work) noexcept {
+    home_.overflow().put_deferred(work);
 }
 
 }  // namespace tollgate::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -10,31 +11,53 @@
 #include "platform/stack.hpp"
 #include "platform/thread.hpp"
 #include "pool/deque.hpp"
-#include "pool/errands.hpp"
-#include "pool/inbox.hpp"
-#include "pool/roster.hpp"
+#include "pool/idle_state.hpp"
+#include "pool/injector.hpp"
+#include "pool/monitor.hpp"
 #include "pool/scope.hpp"
+#include "pool/steal_grace.hpp"
+#include "pool/stolen_work.hpp"
+#include "pool/throttle.hpp"
 #include "sync/latch.hpp"
 
 namespace tollgate::detail {
 
 class pool;
 
-/// One of a pool's threads, a spare included. worker.cpp has its life between tasks, and
-/// waiting.cpp and unrelieved.cpp what it does when a task has to wait.
+/// A thread that runs a pool's jobs: one of the workers, a spare, or an outside caller on a visit.
+///
+/// It has two queues, and others steal the oldest job of each. Its *deque* holds what its own tasks
+/// have pushed, and it runs the newest first. Its *run queue* holds the rest of a batch that it
+/// took from elsewhere, and it runs the oldest first, so it never waits in one job with an earlier
+/// one of that batch still unstarted.
+///
+/// | File            | What it does                                    |
+/// | worker.cpp      | Lives between tasks: sleeps, serves, retires    |
+/// | search.cpp      | Chooses its next job                            |
+/// | waiting.cpp     | Runs what its task waits for, and then sleeps   |
+/// | preemption.cpp  | Lets short work by in the middle of long work   |
+/// | inline_wait.cpp | Waits when no other thread can take its seat    |
 class worker final : public host, public member {
 public:
     /// Written by its own thread with plain stores, and read by the monitor and by stats().
     struct gauges {
         atomic<std::int64_t> started;
         atomic<std::int64_t> finished;
+        atomic<std::int64_t> roots;  ///< Visits, and jobs begun with no task beneath them.
         atomic<std::int64_t> steals;
         atomic<std::int64_t> sleeps;
-        atomic<bool> limited;  ///< Whether its task was admitted under a limit.
-        atomic<const atomic<std::uint32_t>*> dozing_on;  ///< Set during a library wait.
+        atomic<bool> limited;        ///< Whether its task runs under a limit, or descends from one.
+        atomic<bool> is_interloper;  ///< Whether its job was let by ahead of work under way.
+        atomic<bool> is_visiting;
+        atomic<bool> is_paused;        ///< Whether it sleeps at a checkpoint.
+        atomic<bool> queues_injected;  ///< Whether its run queue came from the injector.
 
-        // For a waiter that nobody relieves: how often it has turned to waiting, and the value of
-        // pool::activity() before it last looked for work in vain.
+        // Set during a library wait.
+        atomic<const atomic<std::uint32_t>*> dozing_on;
+        atomic<const void*> resource;
+
+        // For an inline wait: how often it has turned to waiting, and the value of pool::activity()
+        // before it last looked for work in vain.
         static constexpr std::int64_t not_stuck = -1;
         atomic<std::int64_t> pauses;
         atomic<std::int64_t> stuck_at{not_stuck};
@@ -46,24 +69,34 @@ public:
         }
     };
 
+    static constexpr int guest_number = -1;
+
     worker(pool& home, int number) noexcept;
 
     /// The calling thread's, or null.
     [[nodiscard]] static worker* current() noexcept { return static_cast<worker*>(current_); }
-    static void forget_current() noexcept { current_ = nullptr; }
+    static void forget_current() noexcept;
 
     [[nodiscard]] pool& home() const noexcept { return home_; }
+    [[nodiscard]] bool is_guest() const noexcept { return number_ == guest_number; }
 
-    /// The thread's body.
+    /// The body of one of the pool's own threads.
     void main() noexcept;
+
+    // For the thread that takes it on, or gives it up.
+
+    void attach(injector::producer* own_lane) noexcept;
+    void detach() noexcept;
+    void begin_visit() noexcept;
+    void end_visit() noexcept;
 
     // For the task that it is running.
 
     void push(job& work) noexcept {
         if (!deque_.push(work)) [[unlikely]] {
-            shelve(work);
+            defer(work);
         }
-        roster_.announce();
+        idle_.announce();
     }
 
     /// Takes back the job that it pushed last, unless that has been stolen or buried.
@@ -79,14 +112,35 @@ public:
     /// Undoes a take_back().
     void offer_again() noexcept {
         deque_.unpop();
-        roster_.announce();
+        idle_.announce();
+    }
+
+    /// Long work calls this between its forks and its blocks, holding none of the library's locks.
+    void checkpoint() noexcept {
+        if (is_preempted_.load(order::relaxed)) [[unlikely]] {
+            give_way();
+        }
+    }
+
+    /// The same, between steps that can afford to keep time for a pool with no monitor.
+    void slow_checkpoint() noexcept;
+
+    /// For a task that could end now and post the rest of its work as another.
+    [[nodiscard]] bool is_wanted_elsewhere() noexcept;
+
+    /// Runs a job that none of its present tasks pushed.
+    void execute_stolen(job& work) noexcept {
+        const stolen_work::guard shown_to_waiters(stolen_, work, next_serial(), position());
+        execute(work);
     }
 
     /// Runs what `needs` names, and that work's descendants, until `done` or until there has been
     /// none for a while.
     void help(const interest& needs, function_ref<bool()> done) noexcept;
 
-    bool wait(latch& event, deadline until, const interest* needs) noexcept override;
+    bool wait(latch& event, deadline until, const interest* needs,
+              const void* resource) noexcept override;
+    void note_permit() noexcept override { shown.limited.store(true, order::relaxed); }
     [[nodiscard]] bool works_while_waiting() const noexcept override;
     [[nodiscard]] bool arm(timer& added, deadline when) noexcept override;
     void disarm(timer& removed) noexcept override;
@@ -107,7 +161,6 @@ public:
     [[nodiscard]] std::uint32_t oldest_position() const noexcept {
         return deque_.oldest_position();
     }
-    [[nodiscard]] bool has_nothing_to_steal() const noexcept { return deque_.looks_empty(); }
 
     /// The task layer's: the running task, its coroutine if any, and a note to go with what is
     /// owed.
@@ -117,35 +170,93 @@ public:
 
     // For the pool and its monitor.
 
+    [[nodiscard]] bool has_nothing_to_steal() const noexcept {
+        return deque_.looks_empty() && run_queue_.looks_empty();
+    }
+
+    /// Whether it is a guest that has a seat and is not using it.
+    [[nodiscard]] bool keeps_seat() const noexcept {
+        return is_guest() && is_counted() && !shown.is_visiting.load(order::relaxed);
+    }
+
+    /// Whether it has jobs that it will not run until it is given a seat again.
+    [[nodiscard]] bool has_stranded_jobs() const noexcept {
+        return (!is_counted() || keeps_seat()) && !has_nothing_to_steal();
+    }
+
+    /// Whether it has jobs from outside that are waiting for its present one to end.
+    [[nodiscard]] bool has_injected_jobs() const noexcept {
+        return shown.queues_injected.load(order::relaxed) && !run_queue_.looks_empty();
+    }
+
+    /// Asks it to look, at its next checkpoint or between jobs, for work that has waited long.
+    void preempt() noexcept {
+        is_preempted_.store(true, order::relaxed);
+        deque_.ask();  // since a join that is inline has no checkpoint
+    }
+
+    /// For a thread that has blocked, perhaps on one of them: puts its children ahead of new work.
+    void surrender_children() noexcept;
+
     alignas(cache_line) gauges shown;
-    platform::probe probe;    ///< Set before it first takes a seat.
+    platform::probe probe;
+    alignas(cache_line) monitor::observation last_seen;  ///< The monitor's.
     platform::thread handle;  ///< The monitor's, once the pool has started.
     atomic<bool> has_exited;
 
 private:
-    void serve() noexcept;
-    job* next_job() noexcept;
-    job* search() noexcept;
-    job* take_overdue() noexcept;
-    job* take_shared() noexcept;
-    job* take_outside() noexcept;
-    job* steal() noexcept;
-    job* keep_rest(std::span<job* const> taken) noexcept;
+    using time_point = deadline::clock::time_point;
+    using run_queue = basic_lane<platform::sized(128, 2)>;
+    static_assert(run_queue::capacity >= injector::bundle_size);
+
+    // worker.cpp
+    void become_current() noexcept;
     bool rest() noexcept;
-
+    void serve() noexcept;
+    void run_root(job& work) noexcept;
+    [[nodiscard]] bool may_go_on() noexcept;
     void execute(job& work) noexcept;
-    void execute_errand(job& work) noexcept;
     void settle() noexcept;
-    void shelve(job& work) noexcept;
+    void defer(job& work) noexcept;
 
-    void make_way(const interest& needs) noexcept;
+    // search.cpp
+    job* next_job() noexcept;
+    job* poll(std::chrono::nanoseconds length) noexcept;
+    job* search(bool was_called) noexcept;
+    job* look_around(steal_grace* grace) noexcept;
+    job* take_fair_turn() noexcept;
+    job* take_queued() noexcept;
+    job* take_injected(steal_grace* grace = nullptr) noexcept;
+    job* steal(function_ref<bool(const worker&)> is_victim, steal_grace* grace = nullptr) noexcept;
+    job* steal(steal_grace* grace = nullptr) noexcept;
+    job* steal_from(worker& victim, steal_grace* grace) noexcept;
+    [[nodiscard]] bool outlasts(steal_grace& grace) const noexcept;
+    job* keep_rest(std::span<job* const> taken, const injector::producer* source) noexcept;
+
+    // waiting.cpp
     job* dig(const interest& needs) noexcept;
+    job* take_posted(const interest& needs) noexcept;
     job* leapfrog(const interest& needs) noexcept;
-    void shelve_what_would_unblock(const interest& needs) noexcept;
+    void serve_the_oldest(const interest& needs) noexcept;
+    void leave_behind(const interest& needs) noexcept;
+    throttle::convoy* join_convoy(const void* resource) noexcept;
+    void sleep_in_convoy(latch& event, deadline until, throttle::convoy& joined,
+                         const pool* elsewhere) noexcept;
+    void count_waiter(int delta) noexcept;
 
-    /// One call of wait_unrelieved().
+    // preemption.cpp
+    [[nodiscard]] bool has_kept_others_waiting() noexcept;
+    void give_way() noexcept;
+    void await_seat() noexcept;
+    void run_interlude() noexcept;
+    job* take_overdue() noexcept;
+    void keep_time() noexcept;
+
+    // inline_wait.cpp
+
+    /// One call of wait_inline().
     struct stay;
-    void wait_unrelieved(latch& event, deadline until, const interest* needs) noexcept;
+    void wait_inline(latch& event, deadline until, const interest* needs) noexcept;
     job* rummage(const interest& needs, bool everywhere) noexcept;
     bool last_resort(stay& mine) noexcept;
     bool tend_suspended(stay& mine) noexcept;
@@ -158,34 +269,58 @@ private:
     void finish_suspended() noexcept;
     void drop_side_stacks(int kept) noexcept;
 
+    [[nodiscard]] std::int64_t roots() const noexcept { return shown.roots.load(order::relaxed); }
     static void bump(atomic<std::int64_t>& gauge) noexcept {
         gauge.store(gauge.load(order::relaxed) + 1, order::relaxed);
     }
 
-    alignas(cache_line) pool& home_;
-    roster& roster_;
     const int number_;
+
+    alignas(cache_line) pool& home_;
+    idle_state& idle_;
+    atomic<bool> is_preempted_;
     scope* creditor_ = nullptr;
     std::int64_t owed_ = 0;
     std::uint64_t serial_ = 0;
-    std::uint32_t ticks_ = 0;
     int absences_ = 0;
-    bool fed_from_outside_ = false;
-    bool expects_work_ = true;
-    inbox::cursor next_entrance_ = nullptr;
-    worker* next_victim_ = this;
+    injector::producer* own_lane_ = nullptr;  // a guest's
 
+    // Searching.
+    std::uint32_t ticks_ = 0;
+    bool is_fed_by_gate_ = false;  // its last job was admitted under a limit
+    steal_grace grace_;
+    std::chrono::nanoseconds search_time_;
+    time_point dry_since_;
+    injector::cursor next_producer_ = nullptr;
+    const injector::producer* batch_source_ = nullptr;  // of its run queue
+    const member* last_victim_ = nullptr;
+
+    // Convoys. Each `_in_` is a value of roots().
+    std::int64_t convoyed_in_ = 0;
+    time_point convoyed_since_;
+    std::int64_t excused_in_ = 0;
+
+    // Preemption.
+    bool owes_turn_ = false;
+    std::uint32_t overdue_turns_ = 0;
+    std::int64_t preempted_in_ = 0;
+    std::uint32_t turns_seen_ = 0;
+    time_point undisturbed_until_;
+    std::uint32_t steps_to_clock_ = 1;
+    std::uint32_t steps_per_clock_ = 1;
+    time_point clock_read_;
+
+    // Inline waits.
     stay* suspended_ = nullptr;     // the waits on its other stacks, newest first
     bool is_interleaving_ = false;  // one of those has gone on ahead of a newer one
     job* handed_over_ = nullptr;    // to the stack that it is switching to
     std::unique_ptr<platform::side_stack> idle_stacks_;
-
-    // A wait that begins before `series_ends_` has only the previous one's patience left.
-    deadline series_ends_ = deadline::immediately();
-    deadline patience_;
+    deadline series_ends_ = deadline::immediately();  // a wait before then continues the last one
+    deadline last_resort_at_;
 
     deque deque_;
-    errands errands_;
+    run_queue run_queue_;
+    stolen_work stolen_;
 };
 
 }  // namespace tollgate::detail

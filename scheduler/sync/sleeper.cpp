@@ -20,9 +20,9 @@ class sleeper final : public waiter, private timer {
 public:
     sleeper(semaphore_state& state, share portion, const wait_terms& terms) noexcept
         : waiter(portion, terms.company, terms.priority), state_(state), terms_(terms) {
-        host* pool = host::current();
-        if (terms.needs != nullptr && pool != nullptr && pool->works_while_waiting())
-            busy_host_ = pool;
+        host* own = host::current();
+        if (terms.needs != nullptr && own != nullptr && own->works_while_waiting())
+            busy_host_ = own;
         // A heavy request would never find enough free at once among light ones.
         overtakable = portion.is_plain() && weight() == 1 && priority == 0 && busy_host_ == nullptr;
     }
@@ -64,7 +64,7 @@ private:
     /// False if its deadline passed first.
     bool sleep() noexcept {
         for (deadline reminder;;) {
-            if (resumed_.wait(std::min(terms_.until, reminder), terms_.needs)) {
+            if (resumed_.wait(std::min(terms_.until, reminder), terms_.needs, &state_)) {
                 if (is_resumed()) return true;
                 reminder = deadline::clock::time_point(
                     deadline::clock::duration(reminder_.load(order::relaxed)));

@@ -14,7 +14,7 @@ protected:
     ~timer() = default;
 
 private:
-    friend class timers;
+    friend class timer_heap;
 
     static constexpr std::uint32_t unarmed = UINT32_MAX;
 

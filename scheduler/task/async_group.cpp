@@ -73,7 +73,7 @@ task<bool> group::async_wait() {
         co_await anchor;
         absence away(*this, nullptr, false);
         task<> returning = come_back(away);
-        countdown_news news(unfinished_);
+        wait_group_awaiter news(unfinished_);
         co_await news;
         co_await returning;
     }

@@ -70,7 +70,7 @@ task<> redeem(Lent lent) {
         redeeming.conclude(result.verdict);
     }
     while (!redeeming.loan_out().is_zero()) {
-        countdown_news news(redeeming.loan_out());
+        wait_group_awaiter news(redeeming.loan_out());
         co_await news;
     }
 }

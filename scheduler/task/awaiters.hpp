@@ -7,7 +7,7 @@
 #include <stop_token>
 
 #include "limit/gate.hpp"
-#include "sync/countdown.hpp"
+#include "sync/wait_group.hpp"
 #include "task/fiber.hpp"
 #include "task/interruption.hpp"
 #include "task/reminder.hpp"
@@ -50,9 +50,9 @@ private:
 };
 
 /// Waits until a count may be zero.
-class countdown_news final : public native_awaiter, private countdown::watcher {
+class wait_group_awaiter final : public native_awaiter, private wait_group::watcher {
 public:
-    explicit countdown_news(countdown& watched) noexcept : watched_(watched) {}
+    explicit wait_group_awaiter(wait_group& watched) noexcept : watched_(watched) {}
 
     [[nodiscard]] bool await_ready() const noexcept { return watched_.is_zero(); }
     void await_suspend(promise_core& waiting) noexcept {
@@ -66,7 +66,7 @@ public:
 private:
     void wake() noexcept override { fiber_->wake(); }
 
-    countdown& watched_;
+    wait_group& watched_;
     fiber_link* fiber_ = nullptr;
     reliance reliance_;
 };

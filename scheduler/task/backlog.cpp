@@ -104,6 +104,7 @@ refusal group::take_place(const request& wanted, patience wait) noexcept {
     counter places(places_);
     if (places.try_take(1)) return refusal::none;
     if (wait.how == patience::none || wait.how == patience::brief) return refusal::full;
+    pool_->release_kept_seat();
     for (spin polling(spin_before_sleep, 64); polling.again();) {
         if (places.try_take(1)) return refusal::none;
     }
@@ -119,7 +120,7 @@ refusal group::take_place(const request& wanted, patience wait) noexcept {
     refusal verdict = refusal::none;
     {
         const absence away(*this, nullptr, !wait.until.is_never());
-        const interest needs{.limit_tag = limit_tag()};
+        const interest needs = interest_in(nullptr);
         const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
         verdict = sleep_for_permits(places_, 1, {until, wanted.stop, &at_backlog_, &needs}, [this] {
                       return objection();

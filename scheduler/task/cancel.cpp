@@ -57,7 +57,7 @@ void group::dismiss_waiters(refusal reason) noexcept {
         }
     };
     const pin alive(*this);
-    pool_->hunger().signal();
+    pool_->low_water().notify_all();
     if (backlog_ > 0) {
         locked_queue queue(places_);
         sweep(queue, at_backlog_);

@@ -55,9 +55,9 @@ void set_default_scheduler(scheduler* pool) noexcept {
     chosen = pool;
 }
 
-std::shared_ptr<detail::pool> detail::lease_default_pool() {
+detail::default_lease detail::lease_default_pool() {
     const std::lock_guard guard(lock);
-    return access::pool_of(current());
+    return {access::pool_of(current()), chosen == nullptr};
 }
 
 void detail::forget_as_default(const scheduler& ending) noexcept {

@@ -33,7 +33,11 @@ void fiber_link::suspend(std::coroutine_handle<> waiting) noexcept {
 
 void fiber_link::wake() noexcept {
     auto& self = static_cast<fiber&>(*this);
-    if (self.suspension_.let_go()) self.post();
+    if (self.suspension_.let_go()) self.home_.resume(self);
+}
+
+void fiber::wake_as_last_child() noexcept {
+    if (suspension_.let_go()) post();
 }
 
 void fiber::post() noexcept {
@@ -41,7 +45,9 @@ void fiber::post() noexcept {
 }
 
 void fiber::execute(job& /*work*/, worker& self) noexcept {
-    const running_as guard(self, *context_, limit_tag() != nullptr);
+    const running_as guard(self, *context_, context_->is_limited());
+    const group* const home = context_->owner();
+    const platform::float_modes_guard modes(home != nullptr ? home->float_modes() : nullptr);
     run();
 }
 
@@ -119,8 +125,8 @@ private:
         if (!own_) return delete this;
 
         if (hold* shared = home.shared_hold()) shared->leave();
-        home.release(own_->exchange_permit({}));
         worker::current()->running = nullptr;
+        home.release(own_->exchange_permit({}));
         delete this;
         home.finish_unfinished();
     }
@@ -171,7 +177,7 @@ void continue_as(promise_core& root, keepsake closure) {
 
 void run_and_wait(promise_core& root) {
     worker* self = worker::current();
-    const std::shared_ptr<pool> lease = self == nullptr ? lease_default_pool() : nullptr;
+    const std::shared_ptr<pool> lease = self == nullptr ? lease_default_pool().threads : nullptr;
     pool& home = self != nullptr ? self->home() : *lease;
     home.require_alive();
 
@@ -180,7 +186,8 @@ void run_and_wait(promise_core& root) {
     const interest needs{.target = static_cast<scope*>(&work),
                          .floor = self != nullptr ? self->position() : 0};
     work.post();
-    if (self != nullptr) self->help(needs, [&] { return work.finished.is_set(); });
+    const auto is_done = [&] { return work.finished.is_set(); };
+    self != nullptr ? self->help(needs, is_done) : home.await_briefly(is_done);
     work.finished.wait({}, &needs);
 }
 

@@ -38,6 +38,9 @@ public:
 
     void post() noexcept;
 
+    /// As wake(), by a thread that has nothing else to do and so will resume it next.
+    void wake_as_last_child() noexcept;
+
     /// Gives it a context that will not move. A suspension does this too.
     virtual void anchor() noexcept {}
 
@@ -46,6 +49,7 @@ public:
                                   std::uint64_t /*serial*/) const noexcept final {
         return false;  // anyone's wake may have put it on that deque
     }
+    [[nodiscard]] ancestry origin() const noexcept final { return context_->origin(); }
     [[nodiscard]] bool is_under_way(const job& /*work*/) const noexcept final { return true; }
     [[nodiscard]] const void* limit_tag() const noexcept final;
     [[nodiscard]] bool works_for(const void* target) const noexcept final;

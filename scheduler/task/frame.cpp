@@ -21,16 +21,33 @@ frame& frame::of_no_task() noexcept {
 void frame::execute(job& work, worker& self) noexcept {
     auto& branch = static_cast<fork_record&>(work);
     {
-        const running_as guard(self, *this, false);
+        const running_as guard(self, *this, is_limited());
+        const bool follows_parent = self.home().own_float_modes() != nullptr;
+        const platform::float_modes_guard modes(follows_parent ? &branch.modes : nullptr);
+        std::exception_ptr& error = *new (branch.error.room()) std::exception_ptr;
         enter();
         try {
             branch.call(branch);
         } catch (...) {
-            branch.core->error = std::current_exception();
+            error = std::current_exception();
         }
         leave();
     }
-    branch.core->finished.set();  // the branch and this frame may now be gone
+    branch.finished.set();  // the branch and this frame may now be gone
+}
+
+void frame::collect(fork_record& branch) {
+    // That leaves it holding nothing, so it is never destroyed.
+    if (*branch.error) std::rethrow_exception(std::exchange(*branch.error, nullptr));
+}
+
+ancestry frame::origin() const noexcept {
+    const ancestry task = group_ != nullptr ? group_->origin() : ancestry();
+    return {task.root, task.depth + 1};
+}
+
+bool frame::is_limited() const noexcept {
+    return group_ != nullptr && group_->is_limited();
 }
 
 std::shared_ptr<hold> frame::share_permit() {

@@ -15,12 +15,6 @@ namespace tollgate::detail {
 
 class group;
 
-/// What a stolen branch of a join leaves for its parent.
-struct fork_core {
-    latch finished;
-    std::exception_ptr error;
-};
-
 /// A running task, on the stack of the thread that started it. The branches of its joins belong to
 /// it, on whatever thread they run.
 class frame final : public scope {
@@ -46,10 +40,19 @@ public:
 
     /// Runs a stolen branch.
     void execute(job& work, worker& self) noexcept override;
+
+    /// For its parent, once it has finished: rethrows what it threw.
+    static void collect(fork_record& branch);
+
     [[nodiscard]] bool is_younger(const worker& /*thread*/,
                                   std::uint64_t /*serial*/) const noexcept override {
         return true;  // a branch is only ever pushed by its parent
     }
+
+    [[nodiscard]] ancestry origin() const noexcept override;
+
+    /// As group::is_limited().
+    [[nodiscard]] bool is_limited() const noexcept;
 
     // It runs under one permit at most: its own, or the one that its ungated group shares. The
     // permits of its other ancestors it can only borrow from.

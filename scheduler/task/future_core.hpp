@@ -5,7 +5,7 @@
 
 #include <tollgate/future.hpp>
 
-#include "sync/countdown.hpp"
+#include "sync/wait_group.hpp"
 
 namespace tollgate::detail {
 
@@ -19,7 +19,7 @@ public:
     /// For the task, once its permit is back. Gives up the task's share of `record`.
     static void finish(future_record& record) noexcept;
 
-    countdown unfinished;
+    wait_group unfinished;
     atomic<std::int32_t> owners{2};
     atomic<bool> is_collected;  ///< Whether get() has thrown `error`.
     std::exception_ptr error;   ///< Written before it finishes.

@@ -3,6 +3,7 @@
 #include "task/access.hpp"
 #include "task/group.hpp"
 #include "task/index_share.hpp"
+#include "task/index_stream.hpp"
 #include "task/sequencer.hpp"
 
 namespace tollgate::detail {
@@ -17,6 +18,25 @@ bool is_plain(const limiter& gate) noexcept {
     return access::gate_of(gate)->is_plain();
 }
 
+template <class Items, class Steps>
+void run_indexed(std::size_t size, const limiter& gate, const group_options& options, Steps steps) {
+    task_group runners(gate, without_backlog(options));  // indices can wait with no backlog
+    group& home = access::group_of(runners);
+    home.adopt_float_modes();
+    Items items(home, size, steps);
+    refusal skipped_for = refusal::cancelled;
+    try {
+        items.produce();
+    } catch (const admission_error& refused) {
+        skipped_for = refused.refusal();
+        home.fail(std::current_exception());
+    } catch (...) {
+        home.fail(std::current_exception());
+    }
+    runners.wait();
+    if (!items.ran_everything()) throw admission_error(skipped_for);
+}
+
 }  // namespace
 
 // A policy may serve a backlog in any order, and a plain gate by priority.
@@ -24,6 +44,7 @@ gated_loop::gated_loop(const limiter& gate, const group_options& options, bool i
     : group_(gate, is_ordered && !is_plain(gate) ? without_backlog(options) : options),
       ignores_priority_(is_ordered && is_plain(gate) && options.backlog > 0) {
     new (output_.room()) sequencer;
+    access::group_of(group_).adopt_float_modes();
 }
 
 gated_loop::~gated_loop() {
@@ -60,7 +81,7 @@ bool gated_loop::spawn(const request& wanted, task_maker make) {
     return !home.check_cancelled();  // or else it was only this item's own token
 }
 
-void for_each_index(std::size_t size, const limiter& gate, group_options options,
+void for_each_index(std::size_t size, const limiter& gate, const group_options& options,
                     function_ref<void(std::size_t)> f) {
     if (!is_plain(gate)) {  // then each item needs a permit of its own
         gated_loop loop(gate, options);
@@ -74,21 +95,13 @@ void for_each_index(std::size_t size, const limiter& gate, group_options options
             }
         });
     }
-    // Items that can be had by index need no backlog.
-    task_group runners(gate, without_backlog(std::move(options)));
-    group& home = access::group_of(runners);
-    index_share items(home, size, f);
-    refusal skipped_for = refusal::cancelled;
-    try {
-        items.produce();
-    } catch (const admission_error& refused) {
-        skipped_for = refused.refusal();
-        home.fail(std::current_exception());
-    } catch (...) {
-        home.fail(std::current_exception());
-    }
-    runners.wait();
-    if (!items.ran_everything()) throw admission_error(skipped_for);
+    run_indexed<index_share>(size, gate, options, f);
+}
+
+bool stream_indices(std::size_t size, const limiter& gate, const group_options& options,
+                    stream_steps steps) {
+    if (is_plain(gate)) run_indexed<index_stream>(size, gate, options, steps);
+    return is_plain(gate);
 }
 
 void gated_loop::append(outlet& added) noexcept {
@@ -121,15 +134,10 @@ void gated_loop::complete(outlet& mine, refusal dropped, function_ref<void()> co
     if (dropped != refusal::none) {
         home.note_refusal(dropped);
     } else {
-        try {
-            compute();
-            mine.has_result = true;
-        } catch (...) {
-            frame::current()->discount();
-            home.fail(std::current_exception());
-        }
+        sequencer::compute(mine, home, compute);
     }
-    output_->finish(mine, home);
+    const auto release = [&](grant permit) { home.release(permit); };
+    release(output_->finish(mine, home, release));
 }
 
 }  // namespace tollgate::detail

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "platform/spin.hpp"
+#include "pool/visit.hpp"
 #include "sync/errors.hpp"
 #include "sync/spin_lock.hpp"
 #include "task/access.hpp"
@@ -27,7 +28,7 @@ group::group(scheduler* pool, const limiter* gate, const group_options* options)
         serial_ = self->next_serial();
         floor_ = self->position();
     } else {
-        lease_ = pool != nullptr ? access::pool_of(*pool) : lease_default_pool();
+        lease_ = pool != nullptr ? access::pool_of(*pool) : lease_default_pool().threads;
         pool_ = lease_.get();
         pool_->require_alive();
     }
@@ -48,7 +49,12 @@ group::group(scheduler* pool, const limiter* gate, const group_options* options)
         parent != nullptr && parent->owner() != nullptr && (options == nullptr || options->nested);
     // A nested group ends with its task, which keeps the pool running. Any other might outlive it.
     if (!is_nested && !lease_) lease_ = pool_->renew_lease();
-    if (is_nested) inherit_holds(*parent);
+    is_limited_ = gate_ || (self != nullptr && self->shown.limited.load(order::relaxed));
+    if (is_nested) {
+        const ancestry outer = parent->owner()->origin_;
+        origin_ = {outer.root, outer.depth + levels_per_group};
+        inherit_holds(*parent);
+    }
     if (maker_ != nullptr && !pool_->has_monitor() && (options == nullptr || options->nested)) {
         trace_lineage(*maker_, is_nested ? parent->owner() : nullptr);
     }
@@ -104,7 +110,7 @@ group::~group() {
     }
     if (extras_) {
         extras_->on_stop.reset();
-        if (!extras_->until.is_never()) pool_->alarms().disarm(*extras_);
+        if (!extras_->until.is_never()) pool_->timers().disarm(*extras_);
     }
     reminder_.silence(*pool_);
     unlink();
@@ -131,7 +137,8 @@ void group::execute(job& work, worker& self) noexcept {
         task.sort == task_record::kind::future ? static_cast<future_record*>(&task) : nullptr;
     frame running(*this, task, gate_ && task.dropped == refusal::none);
     {
-        const running_as guard(self, running, gate_ != nullptr);
+        const running_as guard(self, running, is_limited_);
+        const platform::float_modes_guard modes(float_modes());
         if (task.dropped == refusal::none && check_cancelled()) task.dropped = refusal::cancelled;
         if (task.dropped != refusal::none && task.sort != task_record::kind::marker) [[unlikely]] {
             const bool is_told = task.sort == task_record::kind::with_drop_handler;
@@ -226,23 +233,32 @@ void group::fail(const std::exception_ptr& error, future_record* source) noexcep
     if (!keeps_going_) cancel();
 }
 
-bool group::await(countdown& unfinished, const job* task, deadline until) noexcept {
+interest group::interest_in(const void* target) const noexcept {
+    const worker* self = worker::current();
+    return {.target = target,
+            .limit_tag = limit_tag(),
+            .on_behalf_of = target != nullptr ? this : nullptr,
+            .elsewhere = self != nullptr && &self->home() != pool_ ? pool_ : nullptr};
+}
+
+bool group::await(wait_group& unfinished, const job* task, deadline until) noexcept {
     if (fast_track* ahead = track()) ahead->close_if_empty();
     const absence away(*this, task, !until.is_never());
     worker* self = worker::current();
-    interest needs{
-        .target = task != nullptr ? static_cast<const void*>(task) : static_cast<scope*>(this),
-        .limit_tag = limit_tag(),
-        .on_behalf_of = this};
+    interest needs =
+        interest_in(task != nullptr ? static_cast<const void*>(task) : static_cast<scope*>(this));
     const auto is_done = [&] { return unfinished.is_zero(); };
 
     // A task that we ran might outlast a timeout, so a timed wait leaves them to others.
-    if (self != nullptr && &self->home() == pool_ && until.is_never()) {
+    if (!until.is_never() || needs.elsewhere != nullptr) {
+        pool_->await_briefly(is_done);
+    } else if (self != nullptr) {
         needs.floor = self == maker_ ? floor_ : self->oldest_position();
         self->help(needs, is_done);
+    } else if (visit inside(*pool_, visit::entry::if_seated); inside) {
+        inside.help(needs.target, is_done);
     } else {
-        for (spin polling(spin_before_sleep); !is_done() && polling.again();) {
-        }
+        pool_->await_briefly(is_done);
     }
     if (is_done()) return true;
 

@@ -14,7 +14,7 @@
 #include "limit/gate.hpp"
 #include "limit/hold.hpp"
 #include "pool/pool.hpp"
-#include "sync/countdown.hpp"
+#include "sync/wait_group.hpp"
 #include "task/error_log.hpp"
 #include "task/fast_track.hpp"
 #include "task/frame.hpp"
@@ -50,12 +50,26 @@ public:
     refusal spawn(const request& wanted, patience wait, task_maker make);
     wait_result wait(deadline until);
 
+    /// For a loop whose tasks take items themselves: spawns those for as long as it `needs_runner`
+    /// and the group will take them. Throws as spawn() does.
+    void spawn_runners(const std::stop_token& all_started, function_ref<bool()> needs_runner,
+                       task_maker make);
+
+    /// Starts a task on a permit that the caller has, or gives that back.
+    refusal launch_admitted(grant permit, task_maker make);
+
     // Their waits for a coroutine, in async_group.cpp.
     task<refusal> async_spawn(const request& wanted, task_maker make);
     task<bool> async_wait();
 
     /// Waits for a count of this group's tasks: all of them, or `task` alone.
-    bool await(countdown& unfinished, const job* task, deadline until) noexcept;
+    bool await(wait_group& unfinished, const job* task, deadline until) noexcept;
+
+    /// For a loop, before its first spawn: its items will run under the caller's present modes.
+    void adopt_float_modes() noexcept {
+        float_modes_ = platform::float_modes::of_this_thread();
+        has_float_modes_ = pool_->own_float_modes() != nullptr;
+    }
 
     /// For a coroutine, which counts as a task from its first suspension until it ends.
     void add_unfinished() noexcept { unfinished_.add(1); }
@@ -96,6 +110,7 @@ public:
                                   std::uint64_t serial) const noexcept override {
         return maker_ == &thread && serial_ > serial;
     }
+    [[nodiscard]] ancestry origin() const noexcept override { return origin_; }
     [[nodiscard]] bool is_under_way(const job& work) const noexcept override {
         return static_cast<const task_record&>(work).has_entered;  // see defer()
     }
@@ -110,6 +125,14 @@ public:
     // For its tasks' frames.
 
     [[nodiscard]] gate* gate_or_null() const noexcept { return gate_.get(); }
+
+    /// Whether a limit, its own or an ancestor's, bounds how many tasks like its own can block.
+    [[nodiscard]] bool is_limited() const noexcept { return is_limited_; }
+
+    /// What its tasks run under. Null leaves that to their threads.
+    [[nodiscard]] const platform::float_modes* float_modes() const noexcept {
+        return has_float_modes_ ? &float_modes_ : nullptr;
+    }
 
     /// If it has no gate, the permit that its tasks run under, if any.
     [[nodiscard]] hold* shared_hold() const noexcept { return shared_hold_; }
@@ -132,6 +155,9 @@ private:
     friend class fast_track;
     class ticket;
     class stoppable_ticket;
+
+    /// A group's tasks, and the branches of their joins.
+    static constexpr int levels_per_group = 2;
 
     /// The options that most groups do not have.
     struct extras final : timer {
@@ -163,6 +189,9 @@ private:
     [[nodiscard]] bool is_owner() const noexcept { return owner_ == platform::thread_identity(); }
     [[nodiscard]] bool is_inside() const noexcept;
 
+    /// For a wait by the calling thread, for `target` or else for a permit.
+    [[nodiscard]] interest interest_in(const void* target) const noexcept;
+
     // group.cpp
     void inherit_holds(frame& parent);
     void trace_lineage(const worker& maker, const group* outer);
@@ -177,10 +206,8 @@ private:
                              task_maker make);
     refusal admit_and_launch(application& entry, const request& wanted, patience wait,
                              task_maker make);
-    void let_the_queue_drain(deadline until) noexcept;
     refusal refuse(const application& entry, const request& wanted, patience wait, refusal verdict);
     [[nodiscard]] bool is_foreign_to_holder() const noexcept;
-    refusal launch_admitted(grant permit, task_maker make);
     void launch(task_record& task) noexcept;
     void adopt(task_record& task) noexcept;
     [[nodiscard]] bool suits_fast_track(const request& wanted, patience wait) const noexcept;
@@ -223,6 +250,9 @@ private:
     atomic<bool> has_dropped_;
     bool keeps_going_ = false;
     bool lends_ = true;
+    bool is_limited_ = false;
+    bool has_float_modes_ = false;
+    platform::float_modes float_modes_{};
     const int uncaught_at_birth_ = std::uncaught_exceptions();
     std::int64_t backlog_ = 0;
     gate::tab* credit_ = nullptr;  // the owner's
@@ -233,12 +263,13 @@ private:
     std::shared_ptr<hold> lender_;  // the permit of `gate_` that it was made under
     std::vector<std::shared_ptr<hold>> ancestors_;
     const worker* maker_ = nullptr;
+    ancestry origin_{this, levels_per_group};
     std::uint64_t serial_ = 0;
     std::uint32_t floor_ = 0;
     atomic<std::uint32_t> resets_;
     atomic<stop_state*> stop_;  // made on first use; replaced under lock_for(this)
 
-    countdown unfinished_;
+    wait_group unfinished_;
 
     // The backlog's free places. A holder's spawn takes one by force, so the count can be negative.
     mutable semaphore_state places_{0};

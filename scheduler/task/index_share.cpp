@@ -18,7 +18,6 @@ constexpr std::chrono::nanoseconds runner_time = std::chrono::milliseconds(4);
 }  // namespace
 
 void index_share::produce() {
-    const std::stop_token no_longer_needed = all_started_.get_token();
     const auto runner = [this] { run(); };
     const auto make = [&]() -> task_record* {
         task_record* task =
@@ -27,15 +26,7 @@ void index_share::produce() {
         ++runners_on_their_way_;
         return task;
     };
-    while (needs_runner()) {
-        // The limiter's statistics are about items, so the runners do their own counting.
-        const patience wait{.how = patience::timed, .counts_refusal = false};
-        const refusal verdict = home_.spawn({.stop = no_longer_needed}, wait, make);
-        if (verdict == refusal::none) continue;
-        if (verdict == refusal::cancelled || !needs_runner()) return;
-        home_.gate_or_null()->count(verdict);
-        throw admission_error(verdict);
-    }
+    home_.spawn_runners(all_started_.get_token(), [this] { return needs_runner(); }, make);
 }
 
 /// Each runner starts at least one item, if there is one.

@@ -20,7 +20,7 @@ public:
     void ring_at(pool& home, deadline until) {
         if (until.is_never()) return;
         home.arm(*this, until);
-        timers_ = &home.alarms();
+        timers_ = &home.timers();
     }
     void ring_on(const std::stop_token& stop) noexcept { on_stop_.emplace(stop, ringer{this}); }
 
@@ -44,7 +44,7 @@ protected:
 private:
     void expire() noexcept override { ring(refusal::timed_out); }
 
-    timers* timers_ = nullptr;
+    timer_heap* timers_ = nullptr;
     std::optional<std::stop_callback<ringer>> on_stop_;
 };
 

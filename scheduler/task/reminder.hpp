@@ -23,7 +23,7 @@ public:
 
     /// Once its waiters have left the queue. Must come before destruction.
     void silence(pool& home) noexcept {
-        if (queue_ != nullptr) home.alarms().disarm(*this);
+        if (queue_ != nullptr) home.timers().disarm(*this);
     }
 
 private:

@@ -4,7 +4,7 @@
 
 #include "platform/spin.hpp"
 #include "pool/pool.hpp"
-#include "sync/sleeper.hpp"
+#include "pool/visit.hpp"
 #include "task/default_pool.hpp"
 #include "task/frame.hpp"
 
@@ -12,32 +12,34 @@ namespace tollgate {
 namespace detail {
 namespace {
 
-/// Runs `body` on one of the pool's threads, as a branch of the calling task if there is one.
-void enter(const std::shared_ptr<pool>& target, function_ref<void()> body) {
-    target->require_alive();
-    if (const worker* self = worker::current(); self != nullptr && &self->home() == target.get()) {
-        return body();
-    }
-    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `body` may destroy the scheduler
-    const std::shared_ptr<pool> lease = target;
-
+/// Runs `body` in the pool, as a branch of the calling task if there is one.
+void enter(std::shared_ptr<pool> lease, function_ref<void()> body, visit::entry terms) {
+    lease->require_alive();
+    const worker* const self = worker::current();
     forked<function_ref<void()>&> branch(body);
-    fork_core& core = *new (branch.core.room()) fork_core;
+    branch.modes = platform::float_modes::of_this_thread();
     branch.owner = frame::current() != nullptr ? frame::current() : &frame::of_no_task();
-    {
-        const absence away;
-        lease->post(branch);
-        for (spin polling(spin_before_sleep); !core.finished.is_set() && polling.again();) {
-        }
-        core.finished.wait();
+    if (self == nullptr) {
+        if (visit inside(*lease, terms); inside) inside.run(branch);
     }
-    if (core.error) std::rethrow_exception(std::exchange(core.error, nullptr));
+    if (!branch.finished.is_set()) {
+        const absence away;
+        const interest needs{.elsewhere = lease.get()};
+        lease->post(branch);
+        lease->await_briefly([&] { return branch.finished.is_set(); });
+        branch.finished.wait({}, &needs);
+    }
+    frame::collect(branch);
 }
 
 }  // namespace
 
 void enter_default_pool(function_ref<void()> body) {
-    enter(lease_default_pool(), body);
+    // Unrelated parts of a program share the built-in pool, and one's loop must not wait for
+    // another.
+    default_lease lease = lease_default_pool();
+    enter(std::move(lease.threads), body,
+          lease.is_built_in ? visit::entry::always : visit::entry::if_seated);
 }
 
 }  // namespace detail
@@ -63,7 +65,10 @@ scheduler_stats scheduler::stats() const noexcept {
 }
 
 void scheduler::enter(detail::function_ref<void()> body) {
-    detail::enter(pool_, body);
+    const detail::worker* self = detail::worker::current();
+    if (self != nullptr && &self->home() == pool_.get()) return body();
+    // A lease of its own, since `body` may destroy the scheduler.
+    detail::enter(pool_, body, detail::visit::entry::if_seated);
 }
 
 }  // namespace tollgate

@@ -15,12 +15,26 @@ std::int64_t load_of(grant permit) noexcept {
 
 }  // namespace
 
-void sequencer::append(outlet& added) noexcept {
+std::optional<std::size_t> sequencer::append(outlet& added, std::size_t most) noexcept {
     const std::lock_guard guard(lock_);
+    const std::size_t place = appended();
+    if (place == most) return std::nullopt;
+    appended_.store(place + 1, order::relaxed);
     *std::exchange(end_, &added.later) = &added;
+    return place;
 }
 
-void sequencer::finish(outlet& mine, group& home) noexcept {
+void sequencer::compute(outlet& mine, group& home, function_ref<void()> step) noexcept {
+    try {
+        step();
+        mine.has_result = true;
+    } catch (...) {
+        frame::current()->discount();
+        home.fail(std::current_exception());
+    }
+}
+
+grant sequencer::finish(outlet& mine, group& home, function_ref<void(grant)> release) noexcept {
     frame& running = *frame::current();
     loans& lending = home.gate_or_null()->lending();
     if (pass* record = running.record()) home.gate_or_null()->rules().finish_work(*record);
@@ -31,22 +45,28 @@ void sequencer::finish(outlet& mine, group& home) noexcept {
     mine.is_ready = true;
     if (is_delivering_ || oldest_ != &mine) {
         guard.unlock();
-        return lending.park(load);
+        lending.park(load);
+        return {};
     }
     is_delivering_ = true;
+    grant freed;
     for (bool is_mine = true; oldest_ != nullptr && oldest_->is_ready; is_mine = false) {
         outlet& next = *std::exchange(oldest_, oldest_->later);
         if (oldest_ == nullptr) end_ = &oldest_;
         guard.unlock();
 
         // The sink runs under its item's permit, so work nested in it can borrow that.
-        if (!is_mine) lending.park(-load_of(next.permit));
+        if (!is_mine) {
+            lending.park(-load_of(next.permit));
+            release(freed);
+        }
         std::ignore = running.exchange_permit(next.permit);
         deliver(next, home);
-        home.release(running.exchange_permit({}));
+        freed = running.exchange_permit({});
         guard.lock();
     }
     is_delivering_ = false;
+    return freed;
 }
 
 void sequencer::deliver(outlet& next, group& home) noexcept {

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "limit/try_once.hpp"
-#include "platform/spin.hpp"
 #include "sync/errors.hpp"
 #include "task/future_core.hpp"
 #include "task/group.hpp"
+#include "task/pacer.hpp"
 
 namespace tollgate {
 namespace detail {
@@ -33,6 +33,19 @@ refusal group::spawn(const request& wanted, patience wait, task_maker make) {
         return refusal::none;
     }
     return spawn_at_gate(wanted, wait, make);
+}
+
+void group::spawn_runners(const std::stop_token& all_started, function_ref<bool()> needs_runner,
+                          task_maker make) {
+    while (needs_runner()) {
+        // The limiter's statistics are about items, so the runners do their own counting.
+        const patience wait{.how = patience::timed, .counts_refusal = false};
+        const refusal verdict = spawn({.stop = all_started}, wait, make);
+        if (verdict == refusal::none) continue;
+        if (verdict == refusal::cancelled || !needs_runner()) return;
+        gate_->count(verdict);
+        throw admission_error(verdict);
+    }
 }
 
 bool group::suits_fast_track(const request& wanted, patience wait) const noexcept {
@@ -118,15 +131,14 @@ refusal group::admit_and_launch(application& entry, const request& wanted, patie
     if (has_credit && credit_ == nullptr) credit_ = gate_->open_tab();
 
     const bool may_sleep = wait.how == patience::endless || wait.how == patience::timed;
-    if (may_sleep && gate_->is_plain() && worker::current() == nullptr) {
-        let_the_queue_drain(wait.until);
-    }
     refusal verdict = refusal::none;
     if (wait.how == patience::none) {
         verdict = try_once(*gate_, entry.get(), wanted.stop);
     } else if (wait.how == patience::brief && pool_->options().workers == 1) {
         verdict = gate_->try_admit(entry.get());  // nobody could free a permit while we polled
-    } else if (!gate_->admit_soon(entry.get(), has_credit ? credit_ : nullptr)) {
+    } else if (gate::tab* credit = has_credit ? credit_ : nullptr;
+               !(may_sleep ? pacer(*pool_, *gate_, entry.get(), credit).admit(wait.until)
+                           : gate_->admit_soon(entry.get(), credit))) {
         verdict = refusal::full;
     }
     if (verdict == refusal::none) {
@@ -137,7 +149,7 @@ refusal group::admit_and_launch(application& entry, const request& wanted, patie
 
     // If the task borrows our permit, `away` keeps us here until we have one again.
     const absence away(*this, nullptr, !wait.until.is_never());
-    const interest needs{.limit_tag = limit_tag()};
+    const interest needs = interest_in(nullptr);
     const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
     const admission result =
         gate_->wait(entry.get(), {until, wanted.stop, &at_gate_, &needs, wanted.priority},
@@ -145,27 +157,6 @@ refusal group::admit_and_launch(application& entry, const request& wanted, patie
     if (result.verdict != refusal::none) return result.verdict;
     gate_->count(refusal::none);
     return launch_admitted({.portion = entry.take(), .loan = result.loan, .held = true}, make);
-}
-
-/// A producer that chased each permit as it came free would take a CPU from the workers, or be
-/// woken for every task. It has queued plenty, so unless permits come back quickly it can sleep.
-void group::let_the_queue_drain(deadline until) noexcept {
-    using namespace std::chrono_literals;
-    constexpr std::int64_t plenty_per_worker = 8;
-    constexpr std::int64_t largest_batch = 64;  // worth waiting for, to refill credit seldom
-    constexpr auto trial = 1us;
-    constexpr std::int64_t quick_return = 4;  // in that time, or a sleep costs more than it saves
-    constexpr auto longest_sleep = 4ms;  // in case every task in a seat is waiting for the producer
-
-    const std::int64_t batch = std::clamp(gate_->limit() / 8, quick_return, largest_batch);
-    if (gate_->limit() < plenty_per_worker * pool_->options().workers) return;
-    if (counter(gate_->permits()).count() > 0 || gate_->has_free(batch)) return;
-    const bool was_full = !gate_->has_free(1);
-    for (spin waiting(trial, 8); waiting.again();) {
-        if (gate_->has_free(batch)) return;
-    }
-    if (!was_full || gate_->has_free(quick_return)) return;
-    pool_->await_appetite(std::min(until, deadline::after(longest_sleep)));
 }
 
 refusal group::launch_admitted(grant permit, task_maker make) {

@@ -42,7 +42,7 @@ private:
         if (in_use_.fetch_sub(1, order::acq_rel) > 1) return;
         fiber& parent = parent_;
         delete this;
-        parent.wake();
+        parent.wake_as_last_child();
     }
 
     fiber& parent_;

@@ -1,11 +1,11 @@
-// Group completion: sync/latch and sync/countdown.
+// Group completion: sync/latch and sync/wait_group.
 
 #include <array>
 #include <memory>
 
 #include "fixtures.hpp"
-#include "sync/countdown.hpp"
 #include "sync/latch.hpp"
+#include "sync/wait_group.hpp"
 
 namespace completion_checks {
 namespace {
@@ -13,9 +13,9 @@ namespace {
 using model::concurrently;
 using model::expect;
 using tollgate::deadline;
-using tollgate::detail::countdown;
 using tollgate::detail::has_passed;
 using tollgate::detail::latch;
+using tollgate::detail::wait_group;
 
 MODEL_CHECK(completion, a_latch_is_destroyed_once_set) {
     auto owner = std::make_unique<latch>();
@@ -61,8 +61,8 @@ MODEL_CHECK(completion, a_nudge_carries_the_latest_news, .bound = 4, .samples = 
 }
 
 MODEL_CHECK(completion, a_waiter_sees_every_effect_and_destroys_it, .bound = 3, .samples = 5000) {
-    auto owner = std::make_unique<countdown>();
-    countdown& unfinished = *owner;
+    auto owner = std::make_unique<wait_group>();
+    wait_group& unfinished = *owner;
     unfinished.add_as_owner();
     unfinished.add(2);
     std::array<model::exclusive, 2> effects;
@@ -79,8 +79,8 @@ MODEL_CHECK(completion, a_waiter_sees_every_effect_and_destroys_it, .bound = 3, 
 }
 
 MODEL_CHECK(completion, a_timeout_races_the_last_finish, .bound = 4, .samples = 5000) {
-    auto owner = std::make_unique<countdown>();
-    countdown& unfinished = *owner;
+    auto owner = std::make_unique<wait_group>();
+    wait_group& unfinished = *owner;
     unfinished.add(1);
     const deadline until = model::eventually();
     model::exclusive effect;
@@ -99,7 +99,7 @@ MODEL_CHECK(completion, a_timeout_races_the_last_finish, .bound = 4, .samples = 
 }
 
 MODEL_CHECK(completion, every_waiter_wakes, .bound = 2, .samples = 10000) {
-    countdown unfinished;
+    wait_group unfinished;
     unfinished.add(1);
     const deadline until = model::either() ? model::eventually() : deadline();
     int effect = 0;
@@ -113,7 +113,7 @@ MODEL_CHECK(completion, every_waiter_wakes, .bound = 2, .samples = 10000) {
 
 /// A task that is running spawns another, so the count is never zero until both have finished.
 MODEL_CHECK(completion, a_child_keeps_the_wait_going, .bound = 2, .samples = 10000) {
-    countdown unfinished;
+    wait_group unfinished;
     unfinished.add(1);
     model::event spawned;
     std::array<model::exclusive, 2> effects;
@@ -137,7 +137,7 @@ MODEL_CHECK(completion, a_child_keeps_the_wait_going, .bound = 2, .samples = 100
 
 /// The finisher of the first task has no other reason to have seen the owner's second add.
 MODEL_CHECK(completion, the_owner_adds_while_others_finish, .bound = 2, .samples = 10000) {
-    countdown unfinished;
+    wait_group unfinished;
     unfinished.add_as_owner();
     model::event spawned;
     concurrently([&] { unfinished.finish(1); },

@@ -1,11 +1,11 @@
-// A coroutine's waits: sync/suspension, with the semaphore's queue and a countdown's watcher.
+// A coroutine's waits: sync/suspension, with the semaphore's queue and a wait_group's watcher.
 
 #include <memory>
 
 #include "fixtures.hpp"
-#include "sync/countdown.hpp"
 #include "sync/counter.hpp"
 #include "sync/suspension.hpp"
+#include "sync/wait_group.hpp"
 
 namespace coroutine_checks {
 namespace {
@@ -13,10 +13,10 @@ namespace {
 using model::concurrently;
 using model::expect;
 using tollgate::refusal;
-using tollgate::detail::countdown;
 using tollgate::detail::counter;
 using tollgate::detail::locked_queue;
 using tollgate::detail::semaphore_state;
+using tollgate::detail::wait_group;
 
 /// Stands for the coroutine's frame, which whoever resumes it reads and writes.
 struct coroutine {
@@ -65,10 +65,10 @@ MODEL_CHECK(coroutine, a_release_races_a_deadline, .bound = 3, .samples = 5000) 
 }
 
 MODEL_CHECK(coroutine, the_last_finish_races_a_wait, .bound = 3, .samples = 5000) {
-    struct watching_coroutine final : coroutine, countdown::watcher {
+    struct watching_coroutine final : coroutine, wait_group::watcher {
         void wake() noexcept override { let_go(); }
     };
-    countdown unfinished;
+    wait_group unfinished;
     unfinished.add(1);
     watching_coroutine waiting;
     concurrently(

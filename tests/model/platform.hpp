@@ -130,4 +130,10 @@ void futex_wait(const atomic<std::uint32_t>& word, std::uint32_t expected, deadl
 void futex_wake(const atomic<std::uint32_t>* word,
                 model::place where = model::place::current()) noexcept;
 
+/// One wake for each thread that a check can have.
+inline void futex_wake_all(const atomic<std::uint32_t>* word,
+                           model::place where = model::place::current()) noexcept {
+    for (int i = 0; i < 4; ++i) futex_wake(word, where);
+}
+
 }  // namespace tollgate::platform

@@ -66,8 +66,8 @@ public:
     void expect_rest() {
         model::await_quiescence();
         const model::unexplored no_stale_reads;
-        const auto census = lease_->threads().now();
-        expect(census.is_idle() && census.searching() == 0);
+        const auto seen = lease_->idle().now();
+        expect(seen.is_idle() && seen.searching() == 0);
     }
 
 private:

@@ -41,14 +41,17 @@ void thread::join() noexcept {
     if (std::exchange(joinable_, false)) model::join(static_cast<int>(handle_));
 }
 
-probe probe::of_this_thread() noexcept {
-    probe made;
-    made.id_ = model::this_thread();
-    return made;
+void probe::attach() noexcept {
+    id_.store(model::this_thread(), order::relaxed);
 }
 
 bool probe::may_be_asleep() const noexcept {
-    return model::is_asleep(static_cast<int>(id_));
+    return model::is_asleep(static_cast<int>(id_.load(order::relaxed)));
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): the library declares it
+std::optional<std::uintptr_t> probe::awaited_lock() const noexcept {
+    return 0;
 }
 
 /// No thread is ever seen to compute, so the monitor always goes on to ask whether it sleeps.

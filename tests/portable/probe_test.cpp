@@ -17,7 +17,7 @@ TEST_CASE("a thread that computed gets the benefit of the doubt, but not for eve
     event computed;
     event finish;
     const std::jthread watched([&] {
-        probe = platform::probe::of_this_thread();
+        probe.attach();
         const auto start = probe.cpu_time();
         while (probe.cpu_time() - start < 10ms) {
         }

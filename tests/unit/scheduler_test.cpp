@@ -194,13 +194,13 @@ TEST_CASE("a spare starts with the scheduler's affinity and not its pinned creat
 }
 
 TEST_CASE("a worker that is told to spin stays awake, and still stops promptly") {
-    scheduler spinning({.workers = 1, .idle_spin = ages});
+    scheduler spinning({.workers = 1, .idle_spin = ages, .callers_work = false});
     spinning.run(do_nothing);
     const auto sleeps = spinning.stats().sleeps;
     settle();
     CHECK(spinning.stats().sleeps == sleeps);
 
-    scheduler sleepy({.workers = 1, .idle_spin = 0ns});
+    scheduler sleepy({.workers = 1, .idle_spin = 0ns, .callers_work = false});
     for (int i = 0; i < 100; ++i) sleepy.run(do_nothing);
     CHECK(eventually([&] { return sleepy.stats().sleeps >= 1; }));
 }

@@ -1,7 +1,8 @@
 #pragma once
 
 // The atomic half of the platform seam (scheduler/platform/atomic.hpp). It is installed only
-// because a semaphore has a constexpr constructor and so must show its fields.
+// because a semaphore has a constexpr constructor and so must show its fields, and a join is
+// inline.
 
 #ifdef TOLLGATE_MODEL_PLATFORM
 #include TOLLGATE_MODEL_PLATFORM
@@ -29,6 +30,11 @@ using order = std::memory_order;
 
 /// Defined by the program that counts contended writes, which sets TOLLGATE_COUNT_WRITES.
 void note_write(const void* address, bool read_modify_write) noexcept;
+
+/// Free at run time. With process_fence() on the other side, the two act as full fences.
+inline void compiler_fence() noexcept {
+    std::atomic_signal_fence(order::seq_cst);
+}
 
 /// std::atomic with no default ordering. An ordinary build of the library also tells a sanitized
 /// program of its acquires and releases, which ThreadSanitizer could not otherwise see.

@@ -11,7 +11,7 @@ class scope;
 /// What the pool's queues carry. Whoever posts a job sets `owner`.
 struct job {
     scope* owner;
-    job* next;  ///< Only while it is on the pool's shelf.
+    job* next;  ///< Only while it is on the pool's overflow_list.
 };
 
 /// Recycled memory for tasks. It may be freed on any thread.

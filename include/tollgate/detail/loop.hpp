@@ -31,8 +31,19 @@ struct outlet {
 };
 
 /// for_each() over the indices below `size`, without a task for each.
-TOLLGATE_API void for_each_index(std::size_t size, const limiter& gate, group_options options,
-                                 function_ref<void(std::size_t)> f);
+TOLLGATE_API void for_each_index(std::size_t size, const limiter& gate,
+                                 const group_options& options, function_ref<void(std::size_t)> f);
+
+/// What a streaming transform does for an item that it has by index.
+struct stream_steps {
+    function_ref<outlet*()> make;
+    function_ref<void(outlet&, std::size_t)> compute;
+};
+
+/// A streaming transform over the indices below `size`, with no thread to feed it. False, with
+/// nothing done, if each item needs a permit of its own from that limiter.
+[[nodiscard]] TOLLGATE_API bool stream_indices(std::size_t size, const limiter& gate,
+                                               const group_options& options, stream_steps steps);
 
 class sequencer;
 

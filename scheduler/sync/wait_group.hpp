@@ -13,7 +13,7 @@ namespace tollgate::detail {
 ///
 /// One thread, the owner, adds with a plain store, so a producer and its workers never write the
 /// same cache line. What is unfinished is the sum of the two counts.
-class countdown {
+class wait_group {
 public:
     /// Add before the work is published; the publication carries the ordering.
     void add_as_owner() noexcept {
@@ -43,7 +43,7 @@ public:
         ~watcher() = default;
 
     private:
-        friend class countdown;
+        friend class wait_group;
         links<watcher> in_list;
         watcher* next_woken = nullptr;
     };

@@ -1,4 +1,4 @@
-#include "sync/countdown.hpp"
+#include "sync/wait_group.hpp"
 
 #include <mutex>
 #include <utility>
@@ -7,7 +7,7 @@
 
 namespace tollgate::detail {
 
-void countdown::finish(std::int64_t count) noexcept {
+void wait_group::finish(std::int64_t count) noexcept {
     // Acquire: pairs with the flag's store in wait(), so the owner's count is no older than the
     // watcher saw it. An older count only wakes the watcher early.
     std::int64_t shared = shared_.load(order::acquire);
@@ -17,7 +17,7 @@ void countdown::finish(std::int64_t count) noexcept {
     } while (!shared_.compare_exchange(shared, shared - (count * unit), order::acq_rel));
 }
 
-void countdown::finish_and_wake(std::int64_t count) noexcept {
+void wait_group::finish_and_wake(std::int64_t count) noexcept {
     watcher* woken = nullptr;
     {
         const std::lock_guard guard(lock_for(this));
@@ -31,7 +31,7 @@ void countdown::finish_and_wake(std::int64_t count) noexcept {
     while (woken != nullptr) std::exchange(woken, woken->next_woken)->wake();
 }
 
-bool countdown::watch(watcher& added) noexcept {
+bool wait_group::watch(watcher& added) noexcept {
     {
         const std::lock_guard guard(lock_for(this));
         watcher_list::push_back(watchers_, added);
@@ -40,7 +40,7 @@ bool countdown::watch(watcher& added) noexcept {
     return !is_zero() || !withdraw(added);
 }
 
-bool countdown::wait(deadline until, const interest* needs) noexcept {
+bool wait_group::wait(deadline until, const interest* needs) noexcept {
     struct sleeping_thread final : watcher {
         void wake() noexcept override { woken.set(); }
         latch woken;
@@ -48,13 +48,13 @@ bool countdown::wait(deadline until, const interest* needs) noexcept {
     while (!is_zero()) {
         if (has_passed(until)) return false;
         sleeping_thread self;
-        if (!watch(self) || self.woken.wait(until, needs) || withdraw(self)) continue;
+        if (!watch(self) || self.woken.wait(until, needs, this) || withdraw(self)) continue;
         while (!self.woken.is_set()) self.woken.doze({});
     }
     return true;
 }
 
-bool countdown::withdraw(watcher& removed) noexcept {
+bool wait_group::withdraw(watcher& removed) noexcept {
     const std::lock_guard guard(lock_for(this));
     if (!watcher_list::contains(watchers_, removed)) return false;
     watcher_list::remove(watchers_, removed);

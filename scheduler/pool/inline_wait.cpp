@@ -38,17 +38,17 @@ struct worker::stay {
     stay* older = nullptr;
 };
 
-void worker::wait_unrelieved(latch& event, deadline until, const interest* needs) noexcept {
+void worker::wait_inline(latch& event, deadline until, const interest* needs) noexcept {
     stay mine{.event = &event, .until = until, .needs = needs != nullptr ? *needs : interest()};
     const bool is_between_tasks = !shown.is_in_task();  // as a stop callback may be
-    const deadline patience =
-        has_passed(series_ends_) ? deadline::after(last_resort_delay) : patience_;
+    const deadline last_resort_at =
+        has_passed(series_ends_) ? deadline::after(last_resort_delay) : last_resort_at_;
     bool has_resorted = false;
     settle();  // what is owed must not wait for this stack's next turn
     bump(shown.pauses);
 
     for (std::chrono::nanoseconds poll = shortest_poll; works_while_waiting();) {
-        const deadline next_timer = home_.alarms().fire_due();
+        const deadline next_timer = home_.timers().fire_due();
         const std::int64_t activity = home_.activity();
         if (mine.is_over()) break;
 
@@ -57,7 +57,8 @@ void worker::wait_unrelieved(latch& event, deadline until, const interest* needs
                           (needs != nullptr && run_aside(mine, rummage(*needs, everywhere)));
         if (!has_worked && everywhere) {
             shown.stuck_at.store(activity, order::relaxed);
-            has_worked = has_passed(patience) && home_.is_at_standstill() && last_resort(mine);
+            has_worked =
+                has_passed(last_resort_at) && home_.is_at_standstill() && last_resort(mine);
             has_resorted = has_resorted || has_worked;
         }
         if (has_worked) {
@@ -72,31 +73,32 @@ void worker::wait_unrelieved(latch& event, deadline until, const interest* needs
     // A series of short timeouts counts as one wait, and so does a series of standstills.
     const bool ends_series = event.is_set() && !has_resorted;
     series_ends_ = ends_series ? deadline::immediately() : deadline::after(last_resort_delay);
-    patience_ = patience;
+    last_resort_at_ = last_resort_at;
     if (is_between_tasks && suspended_ != nullptr) outlast_side_stacks();
 }
 
-/// Whatever it passes over ends up on the shelf.
+/// Whatever it passes over ends up on the overflow list.
 job* worker::rummage(const interest& needs, bool everywhere) noexcept {
     const auto wanted = [&](const job& work) { return would_unblock(needs, work); };
     bool moved_any = false;
     job* found = nullptr;
     while (found == nullptr) {
         job* work = deque_.pop();
-        if (work == nullptr) found = home_.set_aside().take(wanted);
+        if (work == nullptr) work = take_queued();
+        if (work == nullptr) found = home_.overflow().take_if(wanted);
         if (work == nullptr && found == nullptr) found = leapfrog(needs);
         if (work == nullptr && (found != nullptr || !everywhere)) break;
-        if (work == nullptr) work = take_outside();
+        if (work == nullptr) work = take_injected();
         if (work == nullptr) work = steal();
         if (work == nullptr) break;
         if (wanted(*work)) {
             found = work;
         } else {
-            shelve(*work);
+            defer(*work);
             moved_any = true;
         }
     }
-    if (moved_any) roster_.announce();
+    if (moved_any) idle_.announce();
     return found;
 }
 
@@ -107,11 +109,11 @@ bool worker::last_resort(stay& mine) noexcept {
 
     // Only a coroutine is left queued halfway, or has no thread to run what it waits for. So a
     // program that has none gets no further.
-    shelf& jobs = home_.set_aside();
-    job* work = jobs.take([](const job& each) { return each.owner->is_under_way(each); });
+    overflow_list& jobs = home_.overflow();
+    job* work = jobs.take_if([](const job& each) { return each.owner->is_under_way(each); });
     if (work == nullptr && home_.has_reliant_coroutines()) {
-        work = jobs.take([](const job& each) { return each.owner->limit_tag() != nullptr; });
-        if (work == nullptr) work = jobs.take([](const job&) { return true; });
+        work = jobs.take_if([](const job& each) { return each.owner->limit_tag() != nullptr; });
+        if (work == nullptr) work = jobs.take_if([](const job&) { return true; });
     }
     return run_aside(mine, work);
 }
@@ -130,7 +132,7 @@ bool worker::tend_suspended(stay& mine) noexcept {
         while (each != nullptr && !would_unblock(each->needs, work)) each = each->older;
         return each != nullptr;
     };
-    return run_aside(mine, home_.set_aside().take(is_needed));
+    return run_aside(mine, home_.overflow().take_if(is_needed));
 }
 
 /// False if `work` is null. It may return before `work` has ended, but only once `mine` is over or
@@ -161,7 +163,7 @@ platform::bookmark& worker::run_on_side(platform::side_stack& stack, void* threa
 }
 
 void worker::run_handed_over() noexcept {
-    execute_errand(*handed_over_);
+    execute_stolen(*handed_over_);
     settle();
 }
 
@@ -173,21 +175,23 @@ void worker::suspend(stay& mine, platform::bookmark& next) noexcept {
 /// For the length of `other_work`, the thread is not waiting and is not in the waiter's task.
 void worker::step_aside(function_ref<void()> other_work) noexcept {
     shown.stuck_at.store(gauges::not_stuck, order::relaxed);
-    home_.count_waiter(-1);
+    count_waiter(-1);
     scope* const task = std::exchange(running, nullptr);
     const scope* const chain = std::exchange(coroutine, nullptr);
     const bool was_limited = shown.limited.load(order::relaxed);
+    const void* const resource = shown.resource.exchange(nullptr, order::relaxed);
     const auto* const dozed_on = shown.dozing_on.exchange(nullptr, order::relaxed);
-    const errands::put_off under_way = errands_.hide();
+    auto* const under_way = stolen_.hide();
 
     other_work();
 
-    errands_.show(under_way, next_serial(), position());
+    stolen_.show(under_way, next_serial(), position());
     shown.dozing_on.store(dozed_on, order::relaxed);
+    shown.resource.store(resource, order::relaxed);
     shown.limited.store(was_limited, order::relaxed);
     coroutine = chain;
     running = task;
-    home_.count_waiter(1);
+    count_waiter(1);
     bump(shown.pauses);
 }
 
@@ -204,9 +208,9 @@ void worker::outlast_side_stacks() noexcept {
 
 [[gnu::cold, gnu::noinline]] void worker::finish_suspended() noexcept {
     settle();
-    home_.count_waiter(1);
+    count_waiter(1);
     outlast_side_stacks();
-    home_.count_waiter(-1);
+    count_waiter(-1);
 }
 
 void worker::drop_side_stacks(int kept) noexcept {

@@ -1,30 +1,31 @@
-// The roster and the doorbell, one race at a time. pool_checks.cpp has them under the real workers.
+// The idle state and the parker, one race at a time. pool_checks.cpp has them under the real
+// workers.
 
 #include <array>
 #include <cstddef>
 
 #include "fixtures.hpp"
-#include "pool/doorbell.hpp"
-#include "pool/roster.hpp"
+#include "pool/idle_state.hpp"
+#include "pool/parker.hpp"
 
-namespace roster_checks {
+namespace idle_checks {
 namespace {
 
 using model::concurrently;
 using model::expect;
 using model::order;
-using tollgate::detail::doorbell;
 using tollgate::detail::fence_pair;
+using tollgate::detail::idle_state;
 using tollgate::detail::member;
-using tollgate::detail::roster;
+using tollgate::detail::parker;
 using tollgate::platform::atomic;
 
 constexpr auto never = [] { return tollgate::deadline(); };
 constexpr auto at_once = [] { return tollgate::deadline::immediately(); };
 
-/// A roster of free threads, with either kind of fence, and a flag for "a job is queued".
-struct rig : roster {
-    rig(int seats, int threads) : roster(seats, fence_pair(model::either())) {
+/// A idle_state of free threads, with either kind of fence, and a flag for "a job is queued".
+struct rig : idle_state {
+    rig(int seats, int threads) : idle_state(seats, fence_pair(model::either())) {
         const model::unexplored set_up;
         for (int i = 0; i < threads; ++i) {
             link(members.at(static_cast<std::size_t>(i)), i % seats);
@@ -70,16 +71,16 @@ struct rig : roster {
     atomic<bool> has_job;
 };
 
-MODEL_CHECK(roster, a_ring_is_never_lost) {
-    doorbell bell;
+MODEL_CHECK(idle, a_ring_is_never_lost) {
+    parker bell;
     atomic<bool> news;
     concurrently(
         [&] {
             news.store(true, order::relaxed);
-            bell.ring();
+            bell.unpark();
         },
         [&] {
-            while (!news.load(order::relaxed)) bell.wait({});
+            while (!news.load(order::relaxed)) bell.park({});
         });
 }
 
@@ -99,19 +100,19 @@ void push_as_the_searcher_goes_to_sleep(rig& pool, bool pushes_twice) {
     pool.expect_seats_add_up();
 }
 
-MODEL_CHECK(roster, a_push_races_the_last_searcher_to_sleep, .bound = 4, .samples = 5000) {
+MODEL_CHECK(idle, a_push_races_the_last_searcher_to_sleep, .bound = 4, .samples = 5000) {
     rig pool(1, 1);
     push_as_the_searcher_goes_to_sleep(pool, /*pushes_twice=*/false);
 }
 
 /// The pool is listening, so there is no fence unless a second push ends that.
-MODEL_CHECK(roster, a_push_races_a_searcher_who_has_slept_before, .bound = 4, .samples = 5000) {
+MODEL_CHECK(idle, a_push_races_a_searcher_who_has_slept_before, .bound = 4, .samples = 5000) {
     rig pool(1, 1);
     pool.look_again();
     push_as_the_searcher_goes_to_sleep(pool, model::either());
 }
 
-MODEL_CHECK(roster, a_searcher_who_finds_work_passes_the_call_on, .bound = 2, .samples = 10000) {
+MODEL_CHECK(idle, a_searcher_who_finds_work_passes_the_call_on, .bound = 2, .samples = 10000) {
     rig pool(2, 2);
     pool.seat(pool.members[0]);
     concurrently([&] { pool.push(); },
@@ -124,7 +125,7 @@ MODEL_CHECK(roster, a_searcher_who_finds_work_passes_the_call_on, .bound = 2, .s
 }
 
 /// The first thread may answer a call that woke the second, or be roused when already awake.
-MODEL_CHECK(roster, two_calls_seat_two_threads, .bound = 2, .samples = 20000) {
+MODEL_CHECK(idle, two_calls_seat_two_threads, .bound = 2, .samples = 20000) {
     rig pool(2, 2);
     const auto answer = [&](member& who) {
         pool.sleep_until_called(who);
@@ -137,7 +138,7 @@ MODEL_CHECK(roster, two_calls_seat_two_threads, .bound = 2, .samples = 20000) {
     expect(pool.is_seated(pool.members[0]) && pool.is_seated(pool.members[1]));
 }
 
-MODEL_CHECK(roster, a_seat_is_handed_over_once, .bound = 2, .samples = 10000) {
+MODEL_CHECK(idle, a_seat_is_handed_over_once, .bound = 2, .samples = 10000) {
     rig pool(1, 2);
     member& blocked = pool.members[0];
     pool.put_to_work(blocked);
@@ -155,7 +156,7 @@ MODEL_CHECK(roster, a_seat_is_handed_over_once, .bound = 2, .samples = 10000) {
     pool.expect_seats_add_up();
 }
 
-MODEL_CHECK(roster, a_waiter_takes_its_seat_back, .bound = 2, .samples = 10000) {
+MODEL_CHECK(idle, a_waiter_takes_its_seat_back, .bound = 2, .samples = 10000) {
     rig pool(1, 2);
     member& waiter = pool.members[0];
     member& stand_in = pool.members[1];
@@ -169,7 +170,7 @@ MODEL_CHECK(roster, a_waiter_takes_its_seat_back, .bound = 2, .samples = 10000) 
     pool.expect_seats_add_up();
 }
 
-MODEL_CHECK(roster, the_monitor_sees_what_a_holder_did_before, .bound = 3, .samples = 5000) {
+MODEL_CHECK(idle, the_monitor_sees_what_a_holder_did_before, .bound = 3, .samples = 5000) {
     rig pool(1, 2);
     std::array<int, 2> probes{};
     if (model::either()) pool.put_to_work(pool.members[1]);
@@ -181,7 +182,7 @@ MODEL_CHECK(roster, the_monitor_sees_what_a_holder_did_before, .bound = 3, .samp
         [&] { expect(pool.holder_of(0) != pool.members.data() || probes[0] == 1); });
 }
 
-MODEL_CHECK(roster, a_retiring_spare_drops_no_call, .bound = 3, .samples = 5000) {
+MODEL_CHECK(idle, a_retiring_spare_drops_no_call, .bound = 3, .samples = 5000) {
     rig pool(1, 1);
     member& spare = pool.members[0];
     model::ghost answered;
@@ -190,16 +191,16 @@ MODEL_CHECK(roster, a_retiring_spare_drops_no_call, .bound = 3, .samples = 5000)
                      if (pool.retire()) return;
                      pool.sleep_until_called(spare);
                      answered.add(1);
-                     pool.monitor_bell().ring();
+                     pool.monitor_parker().unpark();
                  },
                  [&] {
                      while (!pool.now().lacks_thread() && answered.get() == 0) {
-                         pool.monitor_bell().wait({});
+                         pool.monitor_parker().park({});
                      }
                  });
 }
 
-MODEL_CHECK(roster, the_last_worker_passes_the_stop_on, .bound = 3, .samples = 5000) {
+MODEL_CHECK(idle, the_last_worker_passes_the_stop_on, .bound = 3, .samples = 5000) {
     rig pool(1, 2);
     pool.put_to_work(pool.members[0]);
     pool.stop();
@@ -215,22 +216,22 @@ MODEL_CHECK(roster, the_last_worker_passes_the_stop_on, .bound = 3, .samples = 5
                  });
 }
 
-MODEL_CHECK(roster, the_monitor_wakes_when_the_last_seat_is_taken, .bound = 5) {
+MODEL_CHECK(idle, the_monitor_wakes_when_the_last_seat_is_taken, .bound = 5) {
     rig pool(1, 1);
     concurrently(
         [&] {
             while (!pool.take_vacant_seat(pool.members[0])) tollgate::platform::yield();
         },
         [&] {
-            while (pool.stop_watching()) pool.monitor_bell().wait({});
+            while (pool.stop_watching()) pool.monitor_parker().park({});
         });
 }
 
-MODEL_CHECK(roster, a_new_member_is_seen_whole) {
+MODEL_CHECK(idle, a_new_member_is_seen_whole) {
     rig pool(2, 0);
     concurrently([&] { pool.link(pool.members[0], 1); },
                  [&] { expect(pool.first() == nullptr || pool.first()->seat() == 1); });
 }
 
 }  // namespace
-}  // namespace roster_checks
+}  // namespace idle_checks

@@ -1,0 +1,150 @@
+// Long work lets short work by.
+//
+// When jobs have waited for a few milliseconds, the monitor sets a flag on each running thread. One
+// that is between jobs takes such a job itself. One that is deep in a loop may not run it on top of
+// that loop (promise 8), so it *pauses*: it lends its seat to a stand-in for an *interlude*, and
+// sleeps until a seat is empty again. Running the stand-in beside it was rejected, since a pool of
+// one worker would then compute two things at once.
+//
+// Nobody knows beforehand that a job is short. If the *interloper* proves long, it and the paused
+// thread take turns at their checkpoints, and pool::overdue() lets only a few such jobs in at once.
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "pool/pool.hpp"
+#include "pool/worker.hpp"
+
+namespace tollgate::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A stand-in starts jobs for this long, so that a crowd of small ones does not need a pause each.
+constexpr std::chrono::nanoseconds interlude_time = 2ms;
+
+/// An interloper that reaches no checkpoint may be spinning until the paused thread goes on.
+constexpr std::chrono::nanoseconds longest_pause{platform::sized(100'000'000, 10'000'000)};
+constexpr std::chrono::nanoseconds seat_poll = 2ms;
+
+/// After a pause, a thread lets no new job by for this many times as long.
+constexpr int work_per_pause = 2;
+
+/// With no monitor, how often a thread looks at the timers and the other queues. It reads the clock
+/// at every step while steps are slow, and at every so many while they are fast.
+constexpr std::chrono::nanoseconds time_slice = 1ms;
+constexpr std::uint32_t most_steps_per_clock = 32;
+
+}  // namespace
+
+/// True if it was asked before, in this same job, and no thread has been between jobs since.
+bool worker::has_kept_others_waiting() noexcept {
+    is_preempted_.store(false, order::relaxed);
+    owes_turn_ = true;
+    const bool was_asked = std::exchange(preempted_in_, roots()) == roots();
+    const std::uint32_t turns = home_.turns();
+    return std::exchange(turns_seen_, turns) == turns && was_asked;
+}
+
+[[gnu::cold, gnu::noinline]] void worker::give_way() noexcept {
+    if (!has_kept_others_waiting() || works_while_waiting()) return;
+    if (!is_seated() && !(is_counted() && idle_.sit_down(*this))) return;
+
+    const time_point began = platform::now();
+    pool::urgency least = home_.overdue();
+    if (began < undisturbed_until_) least = std::min(least, pool::urgency::resumed);
+    const bool lets_by = home_.has_overdue(least) && home_.can_find_stand_in();
+    if (!lets_by && !home_.has_paused_threads()) return;
+
+    settle();
+    deque_.open_up();
+    home_.count_paused(1);
+    if (!lets_by) {
+        idle_.stand_up(*this);  // for a thread that paused earlier
+        await_seat();
+    } else if (idle_.call_stand_in(*this) || !idle_.sit_down(*this)) {
+        await_seat();
+    }
+    home_.count_paused(-1);
+    const time_point ended = platform::now();
+    undisturbed_until_ = std::max(undisturbed_until_, ended) + (work_per_pause * (ended - began));
+    undisturbed_until_ = std::min(undisturbed_until_, ended + (work_per_pause * longest_pause));
+    preempted_in_ = 0;
+}
+
+void worker::await_seat() noexcept {
+    shown.is_paused.store(true, order::relaxed);
+    event_count& emptied = idle_.seat_emptied();
+    const deadline until = deadline::after(longest_pause);
+    std::uint32_t subscription = emptied.subscribe();
+    do {
+        emptied.sleep(subscription, deadline::after(seat_poll));
+        subscription = emptied.subscribe();
+        // While a call is out, the empty seat is the stand-in's.
+    } while ((idle_.now().is_calling() || !idle_.sit_down(*this)) && is_counted() &&
+             !has_passed(until));
+    shown.is_paused.store(false, order::relaxed);
+    if (!is_counted()) idle_.enter(*this, true);
+}
+
+void worker::run_interlude() noexcept {
+    const deadline until = deadline::after(interlude_time);
+    do {
+        job* work = deque_.pop();
+        if (work == nullptr) work = home_.overflow().take_resumed();
+        if (work == nullptr) work = take_queued();
+        if (work == nullptr) work = take_overdue();
+        if (work == nullptr) break;
+        shown.is_interloper.store(true, order::relaxed);
+        run_root(*work);
+    } while (is_seated() && !has_passed(until));
+    settle();
+}
+
+/// A job that the usual order would leave waiting. Each call starts with another kind of queue.
+job* worker::take_overdue() noexcept {
+    if (job* work = home_.overflow().take_resumed()) return work;
+    const pool::urgency least = home_.overdue();
+    if (least < pool::urgency::queued) return nullptr;
+    // Its own batch may be older than any of the others, but not than another producer's jobs.
+    if (!run_queue_.looks_empty()) return take_injected();
+
+    const auto is_victim = [least](const worker& each) {
+        return each.has_stranded_jobs() ||
+               (least == pool::urgency::batched && each.has_injected_jobs());
+    };
+    constexpr std::uint32_t kinds = 3;
+    job* work = nullptr;
+    for (std::uint32_t tried = 0; tried < kinds && work == nullptr; ++tried) {
+        const std::uint32_t turn = overdue_turns_++;
+        work = turn % kinds == 0   ? take_injected()
+               : turn % kinds == 1 ? home_.overflow().take_in_turn(turn / kinds)
+                                   : steal(is_victim);
+    }
+    return work;
+}
+
+void worker::slow_checkpoint() noexcept {
+    home_.has_monitor() ? checkpoint() : keep_time();
+}
+
+bool worker::is_wanted_elsewhere() noexcept {
+    if (!home_.has_monitor()) keep_time();
+    return owes_turn_ || is_preempted_.load(order::relaxed);
+}
+
+/// Does the monitor's part, as far as it can be done with no thread to spare.
+void worker::keep_time() noexcept {
+    if (--steps_to_clock_ > 0) return;
+    const time_point now = platform::now();
+    const bool is_due = now - clock_read_ >= time_slice;
+    steps_per_clock_ = is_due ? 1 : std::min(2 * steps_per_clock_, most_steps_per_clock);
+    steps_to_clock_ = steps_per_clock_;
+    if (!is_due) return;
+    clock_read_ = now;
+    owes_turn_ = true;
+    home_.timers().fire_due();
+}
+
+}  // namespace tollgate::detail

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <ranges>
+#include <utility>
+
+#include "platform/atomic.hpp"
+
+namespace tollgate::detail {
+
+/// The threads of a pool, for whoever looks for a job, a sleeper or a total.
+///
+/// Every search for work walks this list, so an entry is hidden while it has no thread, and a burst
+/// of spares costs a few empty words once it has retired. Unlinking was rejected: a walker that
+/// stood on an entry as it was unlinked and linked again would skip others, and lose a wake-up.
+/// Here an entry never moves, and one bit says whether it is live.
+template <class Entry>
+class thread_list {
+    static constexpr std::size_t segment_size = platform::sized(64, 2);
+
+    struct segment {
+        atomic<std::uint64_t> added;
+        atomic<std::uint64_t> live;
+        atomic<segment*> next;
+        std::array<Entry*, segment_size> entries{};
+    };
+    using bitmap = atomic<std::uint64_t> segment::*;
+
+public:
+    /// Names an entry's bit.
+    class place {
+    public:
+        /// Seq_cst: pairs with the walk, for a waker that must find a thread that has gone to
+        /// sleep.
+        void show() const noexcept { segment_->live.fetch_or(bit_, order::seq_cst); }
+        void hide() const noexcept { segment_->live.fetch_and(~bit_, order::relaxed); }
+
+    private:
+        friend class thread_list;
+        segment* segment_ = nullptr;
+        std::uint64_t bit_ = 0;
+    };
+
+    /// Visits entries in the order that they were added, each as the `Derived` that it is.
+    template <std::derived_from<Entry> Derived>
+    class iterator {
+    public:
+        using value_type = Derived;
+        using difference_type = std::ptrdiff_t;
+
+        iterator(const segment& first, bitmap which) noexcept : which_(which) { enter(&first); }
+
+        Derived& operator*() const noexcept {
+            const auto index = static_cast<std::size_t>(std::countr_zero(left_));
+            return static_cast<Derived&>(*segment_->entries[index]);
+        }
+        iterator& operator++() noexcept {
+            left_ &= left_ - 1;
+            if (left_ == 0) enter(after(*segment_));
+            return *this;
+        }
+        void operator++(int) noexcept { ++*this; }
+        bool operator==(std::default_sentinel_t /*end*/) const noexcept { return left_ == 0; }
+
+    private:
+        // Seq_cst, both: they pair with add() and show().
+        static const segment* after(const segment& one) noexcept {
+            return one.next.load(order::seq_cst);
+        }
+        void enter(const segment* next) noexcept {
+            for (segment_ = next; segment_ != nullptr; segment_ = after(*segment_)) {
+                left_ = (segment_->*which_).load(order::seq_cst);
+                if (left_ != 0) return;
+            }
+        }
+
+        const segment* segment_ = nullptr;
+        bitmap which_;
+        std::uint64_t left_ = 0;
+    };
+
+    template <class Derived>
+    using walk = std::ranges::subrange<iterator<Derived>, std::default_sentinel_t>;
+
+    thread_list() = default;
+    thread_list(const thread_list&) = delete;
+    thread_list& operator=(const thread_list&) = delete;
+    ~thread_list() {
+        for (segment* each = first_.next.load(order::relaxed); each != nullptr;) {
+            delete std::exchange(each, each->next.load(order::relaxed));
+        }
+    }
+
+    /// For one thread at a time. The entry starts hidden. Throws std::bad_alloc.
+    [[nodiscard]] place add(Entry& entry) {
+        if (used_ == segment_size) {
+            auto* grown = new segment;
+            std::exchange(last_, grown)->next.store(grown, order::seq_cst);  // pairs with the walk
+            used_ = 0;
+        }
+        place given;
+        given.segment_ = last_;
+        given.bit_ = std::uint64_t{1} << used_;
+        last_->entries[used_++] = &entry;
+        last_->added.fetch_or(given.bit_, order::release);  // pairs with the walk
+        return given;
+    }
+
+    template <class Derived = Entry>
+    [[nodiscard]] walk<Derived> live() const noexcept {
+        return {iterator<Derived>(first_, &segment::live), {}};
+    }
+    template <class Derived = Entry>
+    [[nodiscard]] walk<Derived> all() const noexcept {
+        return {iterator<Derived>(first_, &segment::added), {}};
+    }
+
+private:
+    segment first_;
+    segment* last_ = &first_;
+    std::size_t used_ = 0;
+};
+
+}  // namespace tollgate::detail

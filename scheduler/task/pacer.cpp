@@ -1,0 +1,95 @@
+#include "task/pacer.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "platform/spin.hpp"
+
+namespace tollgate::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// After a poll has failed, the next this many waits do not try one.
+constexpr int waits_per_failed_poll = 32;
+
+/// If this many yields bring no permit, no worker shares the producer's CPU, or the tasks block. A
+/// sleep then lets the kernel move a worker to that CPU.
+constexpr int most_yields = 8;
+
+/// A yield that lasts this long has gone to a long task or to another program. A sleeper would have
+/// been woken on time, so for a while after that the producer sleeps.
+constexpr std::chrono::nanoseconds long_yield = 700us;
+constexpr int sleep_per_long_yield = 16;
+
+/// What the calling thread has learned from its last waits.
+struct experience {
+    int polls_to_skip = 0;
+    deadline yields_again_at;
+
+    [[nodiscard]] bool has_stopped_yielding() noexcept {
+        if (has_passed(yields_again_at)) yields_again_at = {};
+        return !yields_again_at.is_never();
+    }
+};
+constinit thread_local experience learned;
+
+}  // namespace
+
+bool pacer::admit(deadline until) noexcept {
+    const bool is_outside = worker::current() == nullptr;
+    if (is_outside && gate_.is_plain()) let_the_queue_drain(until);
+    if (try_now()) return true;
+    pool_.release_kept_seat();
+    // One of the pool's own threads must give up its seat before it yields, as its wait will.
+    if (!is_outside) return poll();
+    const bool may_yield = until.is_never() && !learned.has_stopped_yielding();
+    return may_yield ? poll() || take_turns() : gate_.admit_soon(portion_, credit_);
+}
+
+bool pacer::poll() noexcept {
+    if (learned.polls_to_skip > 0) {
+        --learned.polls_to_skip;
+        return false;
+    }
+    if (gate_.admit_soon(portion_, credit_)) return true;
+    learned.polls_to_skip = waits_per_failed_poll;
+    return false;
+}
+
+bool pacer::take_turns() noexcept {
+    const auto began = platform::now();
+    bool is_admitted = false;
+    pool_.count_yielding_producer(1);
+    for (int i = 0; i < most_yields && !is_admitted; ++i) {
+        platform::yield();
+        is_admitted = try_now();
+    }
+    pool_.count_yielding_producer(-1);
+    if (const auto took = platform::now() - began; took > long_yield) {
+        learned.yields_again_at = began + (sleep_per_long_yield * took);
+    }
+    return is_admitted;
+}
+
+/// A producer that chased each permit as it came free would take a CPU from the workers, or be
+/// woken for every task. It has queued plenty, so unless permits come back quickly it can sleep.
+void pacer::let_the_queue_drain(deadline until) noexcept {
+    constexpr std::int64_t plenty_per_worker = 8;
+    constexpr std::int64_t largest_batch = 64;  // worth waiting for, to refill credit seldom
+    constexpr auto trial = 1us;
+    constexpr std::int64_t quick_return = 4;  // in that time, or a sleep costs more than it saves
+    constexpr auto longest_sleep = 4ms;  // in case every task in a seat is waiting for the producer
+
+    const std::int64_t batch = std::clamp(gate_.limit() / 8, quick_return, largest_batch);
+    if (gate_.limit() < plenty_per_worker * pool_.options().workers) return;
+    if (counter(gate_.permits()).count() > 0 || gate_.has_free(batch)) return;
+    const bool was_full = !gate_.has_free(1);
+    for (spin waiting(trial, 8); waiting.again();) {
+        if (gate_.has_free(batch)) return;
+    }
+    if (!was_full || gate_.has_free(quick_return)) return;
+    pool_.await_low_water(std::min(until, deadline::after(longest_sleep)));
+}
+
+}  // namespace tollgate::detail
