@@ -81,7 +81,8 @@ struct peer {
     std::vector<entry> entries;
 };
 
-/// An adapter file defines one of these at namespace scope.
+/// An adapter file defines one of these at namespace scope. A peer that has a version is listed in
+/// the header of the results.
 struct enrolment {
     enrolment(std::string_view name, std::string_view version,
               std::initializer_list<entry> entries) noexcept;

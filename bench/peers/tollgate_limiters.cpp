@@ -82,8 +82,7 @@ const enrolment strategies(subject, TOLLGATE_BENCH_VERSION,
                            {{workload::limiter, "limiter", with_strategy},
                             {workload::unknown_capacity, "task_group", find_capacity}});
 
-const enrolment baseline("limiter::fixed", TOLLGATE_BENCH_VERSION,
-                         {{workload::limiter, "", with_fixed}});
+const enrolment baseline("limiter::fixed", "", {{workload::limiter, "", with_fixed}});
 
 }  // namespace
 }  // namespace tollgate::bench

@@ -93,8 +93,7 @@ const enrolment shared(subject, TOLLGATE_BENCH_VERSION,
                        {{workload::shared_acquire, "redis_limiter", acquire_and_release},
                         {workload::shared_limit, "task_group", share_limit}});
 
-const enrolment bare("PING", fmt::format("hiredis {}.{}", HIREDIS_MAJOR, HIREDIS_MINOR),
-                     {{workload::shared_acquire, "", ping}});
+const enrolment bare("PING", "", {{workload::shared_acquire, "", ping}});
 
 }  // namespace
 }  // namespace tollgate::bench
