@@ -5,6 +5,7 @@
 #include <oneapi/tbb/parallel_invoke.h>
 #include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/parallel_reduce.h>
+#include <oneapi/tbb/partitioner.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 #include <oneapi/tbb/version.h>
@@ -55,6 +56,17 @@ int worker_per_permit(const parameters& given) {
     return given.limit;
 }
 
+template <class Partitioner>
+auto reduce_indices(int n, auto f) {
+    using number = decltype(f(0));
+    const auto add = [f](const tbb::blocked_range<int>& part, number sum) {
+        for (int i = part.begin(); i < part.end(); ++i) sum += f(i);
+        return sum;
+    };
+    return tbb::parallel_reduce(tbb::blocked_range(0, n), number{0}, add, std::plus<>(),
+                                Partitioner());
+}
+
 struct pool : arena {
     explicit pool(const parameters& given) : arena(given.cpus - 1) {}
 
@@ -87,11 +99,7 @@ struct pool : arena {
     }
 
     static std::uint64_t sum_indices(int n, auto f) {
-        const auto add = [f](const tbb::blocked_range<int>& part, std::uint64_t sum) {
-            for (int i = part.begin(); i < part.end(); ++i) sum += f(i);
-            return sum;
-        };
-        return tbb::parallel_reduce(tbb::blocked_range(0, n), std::uint64_t{0}, add, std::plus<>());
+        return reduce_indices<tbb::auto_partitioner>(n, f);
     }
 
     void fan_out(auto produce) {
@@ -100,6 +108,16 @@ struct pool : arena {
             produce([&group](auto task) { group.run(task); });
             group.wait();
         });
+    }
+};
+
+/// Forks the way that Tollgate's adapter does.
+template <class Partitioner>
+struct reducing_pool : pool {
+    using pool::pool;
+
+    static std::int64_t sum(int n, auto f) {
+        return n == 1 ? f(0) : reduce_indices<Partitioner>(n, f);
     }
 };
 
@@ -167,6 +185,8 @@ private:
     std::size_t tokens_;
 };
 
+using auto_reduce = reducing_pool<tbb::auto_partitioner>;
+using static_reduce = reducing_pool<tbb::static_partitioner>;
 using usual_group = gated_group<usual_workers>;
 using wide_group = gated_group<worker_per_cpu>;
 using usual_queue = gated_queue<usual_workers>;
@@ -177,8 +197,12 @@ const enrolment enrolled(
     {
         {workload::fib, "task_group", fib<pool>},
         {workload::skynet, "task_group", skynet<pool>},
+        {workload::skynet, "parallel_reduce", skynet<auto_reduce>},
+        {workload::skynet, "parallel_reduce, static", skynet<static_reduce>},
         {workload::skynet_by_group, "task_group", skynet<pool>},
         {workload::nqueens, "task_group", nqueens<pool>},
+        {workload::nqueens, "parallel_reduce", nqueens<auto_reduce>},
+        {workload::nqueens, "parallel_reduce, static", nqueens<static_reduce>},
         {workload::matmul, "parallel_invoke", matmul<pool>},
         {workload::parallel_for, "parallel_for", loop_for<pool>},
         {workload::parallel_reduce, "parallel_reduce", loop_reduce<pool>},
