@@ -29,14 +29,20 @@ target_compile_features(tollgate_bench_harness PUBLIC cxx_std_20)
 target_link_libraries(tollgate_bench_harness PUBLIC Threads::Threads PRIVATE fmt::fmt)
 tollgate_strict(tollgate_bench_harness)
 
+add_library(tollgate_bench_output STATIC
+    output/format.cpp
+    output/page.cpp
+    output/table.cpp
+    output/wording.cpp)
+target_link_libraries(tollgate_bench_output
+    PUBLIC tollgate_bench_harness PRIVATE tollgate_report fmt::fmt)
+tollgate_strict(tollgate_bench_output)
+
 add_executable(tollgate-bench
     machine.cpp
     main.cpp
     runner.cpp
     settings.cpp
-    output/format.cpp
-    output/page.cpp
-    output/table.cpp
     peers/onetbb.cpp
     peers/semaphores.cpp
     peers/serial.cpp
@@ -60,7 +66,7 @@ target_compile_definitions(tollgate-bench PRIVATE
     TOLLGATE_BENCH_VERSION="${PROJECT_VERSION}"
     TOLLGATE_BENCH_BUILD="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}, $<CONFIG>")
 target_link_libraries(tollgate-bench PRIVATE
-    tollgate::tollgate tollgate_bench_harness tollgate_report
+    tollgate::tollgate tollgate_bench_harness tollgate_bench_output
     benchmark::benchmark CLI11::CLI11 fmt::fmt TBB::tbb tollgate-asio)
 tollgate_strict(tollgate-bench)
 

@@ -44,8 +44,10 @@ void save(const std::string& file, void (*print)(std::ostream&, const findings&)
 int run_benchmark(const settings& chosen) {
     check_writable(chosen.report_file);
     check_writable(chosen.markdown_file);
-    findings run{
-        .sections = catalogue(chosen), .measured = {}, .context = describe_machine(chosen.cpus)};
+    findings run{.sections = catalogue(chosen),
+                 .measured = {},
+                 .context = describe_machine(chosen.cpus),
+                 .targets = chosen.show_targets ? targets::shown : targets::hidden};
     run.context.emplace_back("Command", chosen.command);
     for (const auto& [name, value] : run.context) benchmark::AddCustomContext(name, value);
 

@@ -13,7 +13,7 @@
 #include <string>
 
 #include "output/format.hpp"
-#include "output/table.hpp"
+#include "output/wording.hpp"
 
 namespace tollgate::bench {
 namespace {
@@ -81,8 +81,7 @@ void publish_counters(benchmark::State& state, const std::vector<record>& record
 void publish_verdict(benchmark::State& state, const row& played,
                      const std::vector<record>& records) {
     const standing line = judge(played.criteria.front(), records);
-    std::vector<std::string> label{to_text(line).own};
-    if (line.criterion.target) state.counters["target"] = *line.criterion.target;
+    std::vector<std::string> label{to_text(line, targets::hidden).own};
     if (line.ratio) {
         state.counters["ratio"] = line.ratio->median;
         state.counters["ratio_q1"] = line.ratio->low;
@@ -125,6 +124,9 @@ void play_row(benchmark::State& state, const row& played, const settings& chosen
         publish_uniform_counters(state, records.front());
     } else {
         publish_counters(state, records);
+    }
+    if (const auto& target = played.criteria.front().target; target && chosen.show_targets) {
+        state.counters["target"] = *target;
     }
     publish_verdict(state, played, records);
     pool_rounds(measured[played.name], records);

@@ -67,6 +67,7 @@ void add_options(CLI::App& app, settings& chosen, timing_flags& flags) {
         ->type_name("FILE.html");
     app.add_option("--markdown", chosen.markdown_file, "Write the table as Markdown")
         ->type_name("FILE.md");
+    app.add_flag("--targets", chosen.show_targets, "Also show the project's own targets");
     app.add_option("--cpus", chosen.cpus, "CPUs for each contender (default: all)")
         ->check(CLI::Range(1, cpus));
     app.add_option("--rounds", flags.rounds, "Rounds in each row")

@@ -27,6 +27,7 @@ struct settings {
     std::string report_file;
     std::string markdown_file;
     std::string command;
+    bool show_targets = false;
 
     /// Google Benchmark's own display was asked for, so standard output belongs to it.
     bool native_display = false;

@@ -11,6 +11,13 @@
 
 namespace tollgate::bench {
 
+/// Two contenders whose costs differ by no more than this share are level, however steady the
+/// rounds.
+inline constexpr double level_margin = 0.03;
+
+/// The target where the aim is only not to be behind.
+inline constexpr double level_target = 1 - level_margin;
+
 enum class basis : std::uint8_t {
     ratio,   ///< The rival's value divided by the subject's: the median over the rounds.
     median,  ///< The subject's own value, in its median round.
@@ -33,6 +40,11 @@ struct criterion {
     /// The peer whose best idiom is compared. Empty means the best of all peers.
     std::string rival = "oneTBB";
     std::optional<alternative_target> alternative{};
+    /// The rival does only part of the subject's job, so the ratio is a price and not a contest.
+    bool yardstick = false;
+
+    /// A bound that must hold in every round is a promise to users. Any other is the project's aim.
+    [[nodiscard]] bool is_promise() const { return target && basis == basis::worst; }
 };
 
 /// Where a row lies on a curve.

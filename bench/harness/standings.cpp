@@ -70,22 +70,42 @@ verdict decide(const standing& line) {
     return line.ratio->median >= *asked.target ? verdict::met : verdict::missed;
 }
 
+finding conclude(const standing& line) {
+    if (line.verdict == verdict::failed) return finding::failed;
+    if (line.criterion.is_promise()) {
+        return line.verdict == verdict::met ? finding::kept : finding::broken;
+    }
+    return line.ratio && !line.criterion.yardstick ? place(*line.ratio) : finding::none;
+}
+
 std::optional<standing> judge_mean(const section& part, const results& measured) {
-    std::vector<double> ratios;
+    std::vector<spread> ratios;
     for (const row& each : part.rows) {
         const auto found = measured.find(each.name);
         if (found == measured.end()) return std::nullopt;
         const standing line = judge(each.criteria.front(), found->second);
         if (!line.ratio) return std::nullopt;
-        ratios.push_back(line.ratio->median);
+        ratios.push_back(*line.ratio);
     }
-    const double mean = geometric_mean(ratios);
+    const auto mean_of = [&ratios](double spread::* statistic) {
+        std::vector<double> values(ratios.size());
+        std::ranges::transform(ratios, values.begin(), statistic);
+        return geometric_mean(values);
+    };
+    const spread mean{mean_of(&spread::median), mean_of(&spread::low), mean_of(&spread::high)};
     return standing{.criterion = {.title = part.mean->title, .target = part.mean->ratio},
-                    .ratio = spread{mean, mean, mean},
-                    .verdict = mean >= part.mean->ratio ? verdict::met : verdict::missed};
+                    .ratio = mean,
+                    .finding = place(mean),
+                    .verdict = mean.median >= part.mean->ratio ? verdict::met : verdict::missed};
 }
 
 }  // namespace
+
+finding place(const spread& ratio) {
+    if (ratio.low > 1 && ratio.median > 1 + level_margin) return finding::ahead;
+    if (ratio.high < 1 && ratio.median < 1 - level_margin) return finding::behind;
+    return finding::level;
+}
 
 std::string full_name(const std::string& peer, const std::string& idiom) {
     return idiom.empty() ? peer : peer + " " + idiom;
@@ -123,6 +143,7 @@ standing judge(const criterion& asked, std::span<const record> records) {
     }
     choose_rival(line);
     line.verdict = decide(line);
+    line.finding = conclude(line);
     return line;
 }
 

@@ -1,4 +1,5 @@
-// Turns the rounds into the lines of the closing table, and judges each against its target.
+// Turns the rounds into the lines of the closing table, and judges each against its rival and
+// its target.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +18,18 @@ namespace tollgate::bench {
 /// The records of each row that ran, by the row's name. The subject's record is first.
 using results = std::map<std::string, std::vector<record>, std::less<>>;
 
+/// What a line tells the user.
+enum class finding : std::uint8_t {
+    none,  ///< It only measures, or no rival finished.
+    ahead,
+    level,
+    behind,
+    kept,  ///< Of a promise.
+    broken,
+    failed,  ///< The subject hung, crashed or gave a wrong result.
+};
+
+/// How a line stands against its target.
 enum class verdict : std::uint8_t {
     none,  ///< There is no target, or no rival finished.
     met,
@@ -39,8 +52,12 @@ struct standing {
     std::optional<comparison> rival{};
     std::vector<comparison> others{};
     std::vector<std::string> faults{};
+    bench::finding finding = finding::none;
     bench::verdict verdict = verdict::none;
 };
+
+/// Level if the quartiles enclose 1 or the median is within `level_margin` of it.
+finding place(const spread& ratio);
 
 standing judge(const criterion& asked, std::span<const record> records);
 

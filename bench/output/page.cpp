@@ -12,51 +12,51 @@
 namespace tollgate::bench {
 namespace {
 
-report::tone tone_of(verdict decided) {
-    if (decided == verdict::none) return report::tone::neutral;
-    return decided == verdict::met ? report::tone::good : report::tone::bad;
+report::tone tone_of(finding found) {
+    if (found == finding::none || found == finding::level) return report::tone::neutral;
+    return found == finding::ahead || found == finding::kept ? report::tone::good
+                                                             : report::tone::bad;
 }
 
-report::bar_chart ratio_chart(const std::vector<standing>& lines) {
+report::tone tone_of(const standing& line, const table_column& column) {
+    if (column.text == &table_line::result) return tone_of(line.finding);
+    if (column.text != &table_line::verdict) return report::tone::neutral;
+    return line.verdict == verdict::met ? report::tone::good : report::tone::bad;
+}
+
+report::bar_chart ratio_chart(const std::vector<standing>& lines, targets wanted) {
     report::bar_chart chart{
         .title = "Ratio to the peer",
-        .values = {
-            .label = "Right of 1× Tollgate is ahead. Thin lines are quartiles; ticks are targets.",
-            .logarithmic = true,
-            .format = format_ratio}};
+        .values = {.label = "Right of 1× Tollgate costs less. Thin lines are quartiles.",
+                   .logarithmic = true,
+                   .format = format_ratio}};
+    if (wanted == targets::shown) chart.values.label += " Ticks are targets.";
     for (const standing& line : lines) {
         if (!line.ratio) continue;
         report::bar& bar = chart.bars.emplace_back();
         bar.label = line.criterion.title;
         bar.value = line.ratio->median;
         bar.spread = report::interval{line.ratio->low, line.ratio->high};
-        if (line.criterion.basis != basis::ratio) continue;  // Its verdict is not about this bar.
-        bar.target = line.criterion.target;
-        bar.tone = tone_of(line.verdict);
-        bar.note = to_text(line).verdict;
+        bar.tone = tone_of(line.finding);
+        bar.note = to_text(line.finding);
+        if (wanted == targets::shown && line.criterion.basis == basis::ratio) {
+            bar.target = line.criterion.target;
+        }
     }
     return chart;
 }
 
-report::table standings_table(const std::vector<standing>& lines) {
-    report::table table{{{"Work"},
-                         {std::string(subject), true},
-                         {"Peer", true},
-                         {"Ratio", true},
-                         {"Target", true},
-                         {"Result"},
-                         {"Which peer"},
-                         {"Others"}}};
+report::table standings_table(const std::vector<standing>& lines, targets wanted) {
+    const std::vector<table_column> columns = table_columns(wanted);
+    report::table table{};
+    for (const table_column& each : columns) {
+        table.columns.push_back({std::string(each.title), each.numeric});
+    }
     for (const standing& line : lines) {
-        const table_line text = to_text(line);
-        table.rows.push_back({{text.work},
-                              {text.own},
-                              {text.rival_value},
-                              {text.ratio},
-                              {text.target},
-                              {text.verdict, tone_of(line.verdict)},
-                              {text.rival},
-                              {text.others}});
+        const table_line text = to_text(line, wanted);
+        std::vector<report::cell>& cells = table.rows.emplace_back();
+        for (const table_column& each : columns)
+            cells.push_back({text.*each.text, tone_of(line, each)});
     }
     return table;
 }
@@ -133,7 +133,7 @@ std::vector<report::line_chart> sweep_charts(const section& part, const results&
 
 void print_page(std::ostream& out, const findings& run) {
     report::page page("Tollgate benchmark");
-    page.paragraph(score(run) + " " + std::string(how_to_read));
+    page.paragraph(score(run) + " " + how_to_read());
     page.facts(run.context);
     for (const section& part : run.sections) {
         const std::vector<standing> lines = standings(part, run.measured);
@@ -142,10 +142,10 @@ void print_page(std::ostream& out, const findings& run) {
 
         const std::vector<report::line_chart> curves = sweep_charts(part, run.measured);
         for (const report::line_chart& chart : curves) page.add(chart);
-        const report::bar_chart ratios = ratio_chart(lines);
+        const report::bar_chart ratios = ratio_chart(lines, run.targets);
         if (curves.empty() && !ratios.bars.empty()) page.add(ratios);
 
-        page.add(standings_table(lines));
+        page.add(standings_table(lines, run.targets));
         const report::table contenders = contenders_table(part, run.measured);
         if (!contenders.rows.empty()) page.add(contenders);
     }

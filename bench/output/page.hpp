@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "output/table.hpp"
+#include "output/wording.hpp"
 
 namespace tollgate::bench {
 

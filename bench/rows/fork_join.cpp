@@ -3,12 +3,6 @@
 #include "rows/catalogue.hpp"
 
 namespace tollgate::bench {
-namespace {
-
-// Where the work dwarfs the scheduling, the aim is to be level with oneTBB, within the noise.
-constexpr double level = 0.97;
-
-}  // namespace
 
 section fork_join_rows(const settings& chosen) {
     const int cpus = chosen.cpus;
@@ -45,7 +39,7 @@ section fork_join_rows(const settings& chosen) {
                 {.name = fmt::format("matmul/n:{}", side),
                  .workload = workload::matmul,
                  .given = {.cpus = cpus, .size = side},
-                 .criteria = {{.title = fmt::format("matmul, {}²", side), .target = level}}},
+                 .criteria = {{.title = fmt::format("matmul, {}²", side), .target = level_target}}},
             }};
 }
 
@@ -59,7 +53,8 @@ section loop_rows(const settings& chosen) {
                 .name = fmt::format("{}/{}", name, shape),
                 .workload = loop,
                 .given = {.cpus = chosen.cpus, .skewed = skewed},
-                .criteria = {{.title = fmt::format("{}, {} work", name, shape), .target = level}},
+                .criteria = {{.title = fmt::format("{}, {} work", name, shape),
+                              .target = level_target}},
             });
         }
     }

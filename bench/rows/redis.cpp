@@ -35,10 +35,12 @@ section redis_rows(const settings& chosen) {
         return all;
     }
     const auto against_ping = [&](const char* name, std::string_view spec, const char* title) {
-        return row{.name = name,
-                   .workload = workload::shared_acquire,
-                   .given = {.cpus = chosen.cpus, .spec = spec},
-                   .criteria = {{.title = title, .target = cost_target, .rival = "PING"}}};
+        return row{
+            .name = name,
+            .workload = workload::shared_acquire,
+            .given = {.cpus = chosen.cpus, .spec = spec},
+            .criteria = {
+                {.title = title, .target = cost_target, .rival = "PING", .yardstick = true}}};
     };
     all.rows = {
         against_ping("redis/back_to_back", "fixed:5", "Acquire and release, back to back"),

@@ -54,7 +54,8 @@ section strategy_rows(const settings& chosen) {
                  .criteria = {{.title = threads == 1 ? fmt::format("{}, uncontended", name)
                                                      : fmt::format("{}, {} threads", name, threads),
                                .target = is_judged ? std::optional(cost_target) : std::nullopt,
-                               .rival = ""}},
+                               .rival = "",
+                               .yardstick = true}},
                  .duration = chosen.timing.round_time,
                  .rounds = chosen.pick(1, is_judged ? 0 : 3, 0)});
         }

@@ -1,10 +1,14 @@
 find_package(doctest REQUIRED)
 
-add_executable(tollgate_bench_test harness_test.cpp census_test.cpp ../writes/census.cpp)
+add_executable(tollgate_bench_test
+    harness_test.cpp
+    census_test.cpp
+    output_test.cpp
+    ../writes/census.cpp)
 target_include_directories(tollgate_bench_test PRIVATE
     $<TARGET_PROPERTY:tollgate,INCLUDE_DIRECTORIES>)
 target_compile_definitions(tollgate_bench_test PRIVATE TOLLGATE_COUNT_WRITES)
-target_link_libraries(tollgate_bench_test PRIVATE tollgate_bench_harness doctest::doctest)
+target_link_libraries(tollgate_bench_test PRIVATE tollgate_bench_output doctest::doctest)
 tollgate_strict(tollgate_bench_test)
 add_test(NAME bench.harness COMMAND tollgate_bench_test)
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harness/standings.hpp"
+#include "tests/records.hpp"
 #include "workloads/fan_out.hpp"
 #include "workloads/fork_join.hpp"
 
@@ -43,21 +44,6 @@ struct careless_pool {
     }
 };
 
-record play(program contender, int size = 0, std::chrono::milliseconds patience = 60s) {
-    const row played{.name = "test", .given = {.limit = 1, .size = size}, .count = 8};
-    const std::vector<peer> field{{"peer", "", {{played.workload, "", contender}}}};
-    contest game(played, {.round_time = 1ms, .allowance = 1h, .patience = patience}, field);
-    game.play_round();
-    game.play_round();
-    return game.records().at(0);
-}
-
-record timed(std::string_view peer, const std::vector<double>& times, const char* idiom = "") {
-    record made{std::string(peer), idiom};
-    for (const double time : times) made.rounds.emplace_back()[metric::time_per_operation] = time;
-    return made;
-}
-
 TEST_CASE("a correct contender has a sample for each round") {
     const record honest = play(one_producer<inline_gate<1, 1>>);
     CHECK(honest.fault == fault::none);
@@ -67,8 +53,8 @@ TEST_CASE("a correct contender has a sample for each round") {
 TEST_CASE("a wrong result fails the run and gives no time") {
     for (const record& wrong :
          {play(one_producer<inline_gate<0, 1>>), play(one_producer<inline_gate<2, 1>>),
-          play(one_producer<inline_gate<0, 2>>), play(fib<careless_pool>, 10),
-          play(matmul<careless_pool>, 64)}) {
+          play(one_producer<inline_gate<0, 2>>), play(fib<careless_pool>, {.size = 10}),
+          play(matmul<careless_pool>, {.size = 64})}) {
         CHECK(wrong.fault == fault::wrong);
         CHECK(wrong.fails_the_run());
         CHECK(wrong.values(metric::throughput).empty());
@@ -85,7 +71,7 @@ TEST_CASE("the audit notices a limit that was exceeded") {
 }
 
 TEST_CASE("a hang is reported, and fails the run only when it is the subject's") {
-    record hung = play([](const parameters&, const referee&) { pause(); }, 0, 20ms);
+    record hung = play([](const parameters&, const referee&) { pause(); }, {}, 20ms);
     CHECK(hung.fault == fault::hung);
     CHECK_FALSE(hung.fails_the_run());
 
@@ -146,7 +132,23 @@ TEST_CASE("a section's mean is judged only when all its rows ran") {
     measured["b"] = {timed(subject, {1}), timed("oneTBB", {8})};
     const standing mean = standings(part, measured).at(2);
     CHECK(mean.ratio->median == doctest::Approx(4));
+    CHECK(mean.finding == finding::ahead);
     CHECK(mean.verdict == verdict::missed);
+}
+
+TEST_CASE("two are level when the quartiles enclose 1, or the median is close to it") {
+    CHECK(place({.median = 1.5, .low = 0.99, .high = 2}) == finding::level);
+    CHECK(place({.median = 0.5, .low = 0.4, .high = 1.01}) == finding::level);
+    CHECK(place({.median = 1.02, .low = 1.01, .high = 1.03}) == finding::level);
+    CHECK(place({.median = 0.98, .low = 0.97, .high = 0.99}) == finding::level);
+    CHECK(place({.median = 1.04, .low = 1.01, .high = 1.05}) == finding::ahead);
+    CHECK(place({.median = 0.96, .low = 0.95, .high = 0.99}) == finding::behind);
+}
+
+TEST_CASE("a ratio to a yardstick is neither ahead nor behind") {
+    const std::vector records{timed(subject, {4}), timed("oneTBB", {1})};
+    CHECK(judge({.title = ""}, records).finding == finding::behind);
+    CHECK(judge({.title = "", .yardstick = true}, records).finding == finding::none);
 }
 
 TEST_CASE("fairness is Jain's index") {

@@ -1,0 +1,85 @@
+// What the terminal, the Markdown and the report say about made-up rounds.
+#include <doctest/doctest.h>
+
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "output/page.hpp"
+#include "output/table.hpp"
+#include "tests/records.hpp"
+
+namespace tollgate::bench {
+namespace {
+
+bool says(const std::string& text, std::string_view part) {
+    return text.find(part) != std::string::npos;
+}
+
+std::string printed(void (*print)(std::ostream&, const findings&), const findings& run) {
+    std::ostringstream out;
+    print(out, run);
+    return out.str();
+}
+
+std::vector<std::string> every_output(const findings& run) {
+    return {printed(print_table, run), printed(print_markdown, run), printed(print_page, run)};
+}
+
+findings one_line(const criterion& asked, const std::vector<record>& records) {
+    return {.sections = {{"Section", {{.name = "row", .criteria = {asked}}}}},
+            .measured = {{"row", records}},
+            .context = {}};
+}
+
+TEST_CASE("a win short of its target is a win, and the target shows only when asked for") {
+    findings run = one_line(
+        {.title = "fib", .target = 12, .alternative = alternative_target{"serial", 17, "ideal"}},
+        {timed(subject, {1}), timed("oneTBB", {9})});
+    CHECK(says(printed(print_markdown, run), "| 9× | ahead | oneTBB |"));
+    CHECK_FALSE(says(printed(print_page, run), R"(class="bad)"));
+    CHECK_FALSE(says(printed(print_page, run), R"(class="target)"));
+    for (const std::string& text : every_output(run)) {
+        CHECK(says(text, "ahead in 1, level in 0 and behind in 0."));
+        for (const char* hidden : {"Target", "targets", "12×", "17×", "missed"}) {
+            CHECK_FALSE(says(text, hidden));
+        }
+    }
+
+    run.targets = targets::shown;
+    CHECK(says(printed(print_markdown, run), "| 9× | ahead | ≥ 12× \\* | missed | oneTBB |"));
+    CHECK(says(printed(print_page, run), R"(class="target)"));
+    for (const std::string& text : every_output(run)) {
+        for (const char* shown : {"≥ 12×", "≥ 17×", "missed", "0 of 1 targets met."}) {
+            CHECK(says(text, shown));
+        }
+    }
+}
+
+TEST_CASE("a broken promise shows with its bound, even where the peer does worse") {
+    const criterion promise{.title = "promise", .basis = basis::worst, .target = 2};
+    const record peer = timed("oneTBB", {9, 9, 9});
+    for (const std::string& text :
+         every_output(one_line(promise, {timed(subject, {1, 1, 3}), peer}))) {
+        CHECK(says(text, "BROKEN (≤ 2 s)"));
+        CHECK(says(text, "0 of 1 promises kept."));
+    }
+    for (const std::string& text :
+         every_output(one_line(promise, {timed(subject, {1, 1, 2}), peer}))) {
+        CHECK_FALSE(says(text, "BROKEN"));
+        CHECK(says(text, "1 of 1 promises kept."));
+    }
+}
+
+TEST_CASE("a wrong result of the subject's shows as a failure") {
+    const record wrong{
+        .peer = std::string(subject), .idiom = "", .fault = fault::wrong, .why = "a lost task"};
+    for (const std::string& text : every_output(one_line({.title = "row"}, {wrong}))) {
+        CHECK(says(text, "went wrong: a lost task"));
+        CHECK(says(text, "1 FAILED."));
+    }
+}
+
+}  // namespace
+}  // namespace tollgate::bench
