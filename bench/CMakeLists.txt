@@ -3,6 +3,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
+find_package(OpenMP QUIET COMPONENTS CXX)
 find_package(Taskflow 4 QUIET)
 include(${PROJECT_SOURCE_DIR}/cmake/asio.cmake)
 
@@ -22,6 +23,7 @@ add_library(tollgate_bench_harness STATIC
     harness/statistics.cpp
     workloads/crowd.cpp
     workloads/problems.cpp
+    workloads/roots.cpp
     workloads/tally.cpp
     workloads/work.cpp)
 target_include_directories(tollgate_bench_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -48,12 +50,14 @@ add_executable(tollgate-bench
     peers/serial.cpp
     peers/tollgate_asio.cpp
     peers/tollgate_coroutines.cpp
+    peers/tollgate_everyday.cpp
     peers/tollgate_gate.cpp
     peers/tollgate_limiters.cpp
     peers/tollgate_pool.cpp
     rows/catalogue.cpp
     rows/contention.cpp
     rows/coroutines.cpp
+    rows/everyday.cpp
     rows/fan_out.cpp
     rows/footprint.cpp
     rows/fork_join.cpp
@@ -74,6 +78,17 @@ if(TARGET tollgate::redis)
     target_sources(tollgate-bench PRIVATE peers/tollgate_redis.cpp)
     target_link_libraries(tollgate-bench PRIVATE tollgate::redis tollgate-local-redis)
     set_source_files_properties(rows/redis.cpp PROPERTIES COMPILE_DEFINITIONS TOLLGATE_HAS_REDIS)
+endif()
+
+# Only linking needs OpenMP's runtime, so the linter reads this peer even if its clang has none.
+add_library(tollgate_bench_openmp OBJECT EXCLUDE_FROM_ALL peers/openmp.cpp)
+target_compile_options(tollgate_bench_openmp PRIVATE -fopenmp)
+target_link_libraries(tollgate_bench_openmp PRIVATE tollgate_bench_harness)
+tollgate_strict(tollgate_bench_openmp)
+if(OpenMP_CXX_FOUND)
+    target_link_libraries(tollgate-bench PRIVATE tollgate_bench_openmp ${OpenMP_CXX_LIBRARIES})
+else()
+    message(STATUS "tollgate-bench leaves out OpenMP, because this compiler has no runtime for it")
 endif()
 
 if(Taskflow_FOUND)

@@ -25,6 +25,7 @@ constexpr double longest_timeout = 86'400;
 constexpr std::string_view examples = R"(Examples:
   tollgate-bench --demo
   tollgate-bench --report report.html
+  tollgate-bench --benchmark_filter=^everyday/
   tollgate-bench --benchmark_filter='^(fib|gated)' --rounds 21
   tollgate-bench --benchmark_filter=^sweep/task --task-sizes 50ns,2us,1ms
   tollgate-bench --benchmark_out=results.json

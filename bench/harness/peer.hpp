@@ -17,6 +17,12 @@ namespace tollgate::bench {
 inline constexpr std::string_view subject = "Tollgate";
 
 enum class workload : std::uint8_t {
+    short_loops,
+    small_groups,
+    single_joins,
+    limited_spawn,
+    ordered_stream,
+    ordered_stream_from_pool,
     fib,
     skynet,
     skynet_by_group,
@@ -59,11 +65,12 @@ struct parameters {
     int threads = 1;                  ///< Producers, users of a semaphore, or counted workers.
     int limit = 0;                    ///< Tasks in flight, or a semaphore's permits. 0 is no limit.
     int backlog = 0;                  ///< Places for tasks that wait for a permit.
-    int size = 0;                     ///< The n of fib, skynet, nqueens and matmul.
+    int size = 0;                     ///< The n of a recursion, or a loop's or a group's items.
     std::chrono::nanoseconds work{};  ///< How long each task computes or sleeps.
-    bool sleeps = false;              ///< Slow items sleep where they would otherwise compute.
-    bool skewed = false;              ///< A few of a loop's items hold most of its work.
-    std::string_view spec{};          ///< A limiter's.
+    std::chrono::nanoseconds interlude{};  ///< How long the caller computes before each loop.
+    bool sleeps = false;                   ///< Slow items sleep where they would otherwise compute.
+    bool skewed = false;                   ///< A few of a loop's items hold most of its work.
+    std::string_view spec{};               ///< A limiter's.
 };
 
 /// Sets the library up, then serves rounds. It runs in a process of its own.

@@ -19,6 +19,7 @@
 #include <utility>
 
 #include "peers/moodycamel.hpp"
+#include "workloads/everyday.hpp"
 #include "workloads/fan_out.hpp"
 #include "workloads/footprint.hpp"
 #include "workloads/fork_join.hpp"
@@ -54,6 +55,13 @@ int worker_per_cpu(const parameters& given) {
 }
 int worker_per_permit(const parameters& given) {
     return given.limit;
+}
+
+void loop_over_indices(int n, auto f, auto&& partitioner) {
+    const auto each = [f](const tbb::blocked_range<int>& part) {
+        for (int i = part.begin(); i < part.end(); ++i) f(i);
+    };
+    tbb::parallel_for(tbb::blocked_range(0, n), each, partitioner);
 }
 
 template <class Partitioner>
@@ -92,11 +100,7 @@ struct pool : arena {
 
     static void all(auto... f) { tbb::parallel_invoke(f...); }
 
-    static void for_each_index(int n, auto f) {
-        tbb::parallel_for(tbb::blocked_range(0, n), [f](const tbb::blocked_range<int>& part) {
-            for (int i = part.begin(); i < part.end(); ++i) f(i);
-        });
-    }
+    static void for_each_index(int n, auto f) { loop_over_indices(n, f, tbb::auto_partitioner()); }
 
     static std::uint64_t sum_indices(int n, auto f) {
         return reduce_indices<tbb::auto_partitioner>(n, f);
@@ -164,6 +168,14 @@ struct queue : arena {
     }
 };
 
+/// A pipeline's first stage, which gives out the numbers from `next` up to `n`.
+tbb::filter<void, std::int64_t> count_up(std::int64_t& next, std::int64_t n) {
+    return {tbb::filter_mode::serial_in_order, [&next, n](tbb::flow_control& flow) {
+                if (next == n) flow.stop();
+                return next < n ? next++ : n;
+            }};
+}
+
 class pipeline : pool {
 public:
     explicit pipeline(const parameters& given)
@@ -171,13 +183,8 @@ public:
 
     void for_each(std::int64_t n, auto f) {
         std::int64_t next = 0;
-        const auto read = [&next, n](tbb::flow_control& flow) {
-            if (next == n) flow.stop();
-            return next < n ? next++ : n;
-        };
         const auto stages =
-            tbb::make_filter<void, std::int64_t>(tbb::filter_mode::serial_in_order, read) &
-            tbb::make_filter<std::int64_t, void>(tbb::filter_mode::parallel, f);
+            count_up(next, n) & tbb::make_filter<std::int64_t, void>(tbb::filter_mode::parallel, f);
         run([&] { tbb::parallel_pipeline(tokens_, stages); });
     }
 
@@ -185,6 +192,67 @@ private:
     std::size_t tokens_;
 };
 
+/// The main thread, in the arena that oneTBB makes for it from the affinity mask.
+class caller {
+public:
+    explicit caller(const parameters& given) : tokens_(static_cast<std::size_t>(given.limit)) {
+        check_equal("the size of the default arena", tbb::this_task_arena::max_concurrency(),
+                    given.cpus);
+    }
+
+    static void group(int n, auto f) {
+        tbb::task_group tasks;
+        for (int i = 0; i < n; ++i) tasks.run([f, i] { f(i); });
+        tasks.wait();
+    }
+
+    static void join(auto f, auto g) { tbb::parallel_invoke(f, g); }
+
+    void stream(std::int64_t n, auto f, auto sink) const {
+        std::int64_t next = 0;
+        tbb::parallel_pipeline(
+            tokens_,
+            count_up(next, n) &
+                tbb::make_filter<std::int64_t, std::int64_t>(tbb::filter_mode::parallel, f) &
+                tbb::make_filter<std::int64_t, void>(tbb::filter_mode::serial_in_order, sink));
+    }
+
+private:
+    std::size_t tokens_;
+};
+
+/// Runs the last task of a group itself, without queueing it.
+struct working_caller : caller {
+    using caller::caller;
+
+    static void group(int n, auto f) {
+        tbb::task_group tasks;
+        for (int i = 0; i < n - 1; ++i) tasks.run([f, i] { f(i); });
+        tasks.run_and_wait([f, n] { f(n - 1); });
+    }
+
+    static void join(auto f, auto g) {
+        tbb::task_group tasks;
+        tasks.run(f);
+        tasks.run_and_wait(g);
+    }
+};
+
+/// Keeps one partitioner for all its loops, as affinity_partitioner needs.
+template <class Partitioner>
+class looping_caller : caller {
+public:
+    using caller::caller;
+
+    void for_each_index(int n, auto f) { loop_over_indices(n, f, partitioner_); }
+
+private:
+    Partitioner partitioner_;
+};
+
+using auto_loop = looping_caller<tbb::auto_partitioner>;
+using static_loop = looping_caller<tbb::static_partitioner>;
+using affinity_loop = looping_caller<tbb::affinity_partitioner>;
 using auto_reduce = reducing_pool<tbb::auto_partitioner>;
 using static_reduce = reducing_pool<tbb::static_partitioner>;
 using usual_group = gated_group<usual_workers>;
@@ -195,6 +263,15 @@ using wide_queue = gated_queue<worker_per_cpu>;
 const enrolment enrolled(
     "oneTBB", TBB_runtime_version(),
     {
+        {workload::short_loops, "parallel_for", short_loops<auto_loop>},
+        {workload::short_loops, "parallel_for, static", short_loops<static_loop>},
+        {workload::short_loops, "parallel_for, affinity", short_loops<affinity_loop>},
+        {workload::small_groups, "task_group", small_groups<caller>},
+        {workload::small_groups, "run_and_wait", small_groups<working_caller>},
+        {workload::single_joins, "parallel_invoke", single_joins<caller>},
+        {workload::single_joins, "run_and_wait", single_joins<working_caller>},
+        {workload::ordered_stream, "parallel_pipeline", ordered_stream<caller>},
+        {workload::ordered_stream_from_pool, "parallel_pipeline", ordered_stream<caller>},
         {workload::fib, "task_group", fib<pool>},
         {workload::skynet, "task_group", skynet<pool>},
         {workload::skynet, "parallel_reduce", skynet<auto_reduce>},

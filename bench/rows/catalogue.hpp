@@ -11,6 +11,7 @@ namespace tollgate::bench {
 /// The sections that the preset includes, in the order of the table.
 std::vector<section> catalogue(const settings& chosen);
 
+section everyday_rows(const settings& chosen);
 section fork_join_rows(const settings& chosen);
 section loop_rows(const settings& chosen);
 section fan_out_rows(const settings& chosen);
