@@ -28,6 +28,7 @@ constexpr std::string_view examples = R"(Examples:
   tollgate-bench --benchmark_filter=^everyday/
   tollgate-bench --benchmark_filter='^(fib|gated)' --rounds 21
   tollgate-bench --benchmark_filter=^sweep/task --task-sizes 50ns,2us,1ms
+  tollgate-bench --benchmark_filter=^sweep/grid --limits 2,3,8 --report map.html
   tollgate-bench --benchmark_out=results.json
 
 Google Benchmark's flags, of which --benchmark_list_tests names the rows:)";
@@ -86,10 +87,10 @@ void add_options(CLI::App& app, settings& chosen, timing_flags& flags) {
     app.add_option("--producers", chosen.producers, "The sweep over producer threads")
         ->delimiter(',')
         ->check(CLI::Range(1, most_threads));
-    app.add_option("--limits", chosen.limits, "The sweep over limits")
+    app.add_option("--limits", chosen.limits, "The limits of the sweep and of the heat map")
         ->delimiter(',')
         ->check(CLI::Range(1, 1 << 30));
-    app.add_option("--task-sizes", flags.task_ns, "The sweep over task sizes, such as 100ns,10us")
+    app.add_option("--task-sizes", flags.task_ns, "Their task sizes, such as 100ns,10us")
         ->type_name("TIME")
         ->delimiter(',')
         ->transform(as_nanoseconds())

@@ -81,6 +81,7 @@ struct section {
     std::string title;
     std::vector<row> rows{};
     std::optional<mean_target> mean{};
+    bool grid = false;  ///< Its rows differ only in limit and task size.
 };
 
 }  // namespace tollgate::bench

@@ -129,6 +129,50 @@ std::vector<report::line_chart> sweep_charts(const section& part, const results&
     return charts;
 }
 
+report::heat_map empty_map(const std::string& peer) {
+    return {
+        .title = "Tollgate against " + peer,
+        .x = {.label = "limit", .format = [](double x) { return format_value(x, unit::number); }},
+        .y = {.label = "task size",
+              .format = [](double y) { return format_value(y, unit::seconds); }},
+        .ratios = {.label = "Above 1× Tollgate costs less. Deeper colours are further from 1×.",
+                   .format = format_ratio}};
+}
+
+/// One for each peer, with the rival's first.
+std::vector<report::heat_map> heat_maps(const section& part, const results& measured) {
+    std::vector<report::heat_map> maps;
+    for (const row& each : part.rows) {
+        const auto found = measured.find(each.name);
+        if (found == measured.end()) continue;
+        const auto add_tile = [&](const comparison& against) {
+            if (!against.ratio) return;
+            const finding placed = place(*against.ratio);
+            find_or_add(maps, &report::heat_map::title, empty_map(against.peer))
+                .tiles.push_back({.x = static_cast<double>(each.given.limit),
+                                  .y = to_seconds(each.given.work),
+                                  .ratio = against.ratio->median,
+                                  .tone = tone_of(placed),
+                                  .note = to_text(placed)});
+        };
+        const standing line = judge(each.criteria.front(), found->second);
+        if (line.rival) add_tile(*line.rival);
+        std::ranges::for_each(line.others, add_tile);
+    }
+    return maps;
+}
+
+void add_charts(report::page& page, const section& part, const findings& run) {
+    if (part.grid) {
+        for (const report::heat_map& map : heat_maps(part, run.measured)) page.add(map);
+        return;
+    }
+    const std::vector<report::line_chart> curves = sweep_charts(part, run.measured);
+    for (const report::line_chart& chart : curves) page.add(chart);
+    const report::bar_chart ratios = ratio_chart(standings(part, run.measured), run.targets);
+    if (curves.empty() && !ratios.bars.empty()) page.add(ratios);
+}
+
 }  // namespace
 
 void print_page(std::ostream& out, const findings& run) {
@@ -139,12 +183,7 @@ void print_page(std::ostream& out, const findings& run) {
         const std::vector<standing> lines = standings(part, run.measured);
         if (lines.empty()) continue;
         page.heading(part.title);
-
-        const std::vector<report::line_chart> curves = sweep_charts(part, run.measured);
-        for (const report::line_chart& chart : curves) page.add(chart);
-        const report::bar_chart ratios = ratio_chart(lines, run.targets);
-        if (curves.empty() && !ratios.bars.empty()) page.add(ratios);
-
+        add_charts(page, part, run);
         page.add(standings_table(lines, run.targets));
         const report::table contenders = contenders_table(part, run.measured);
         if (!contenders.rows.empty()) page.add(contenders);

@@ -37,6 +37,7 @@ const enrolment enrolled("serial", "",
                          {
                              {workload::nqueens, "", nqueens<serial>},
                              {workload::limited_spawn, "", share_of_tasks},
+                             {workload::sized_tasks, "", share_of_tasks},
                          });
 
 }  // namespace

@@ -8,7 +8,7 @@ std::vector<section> catalogue(const settings& chosen) {
             fork_join_rows(chosen),    loop_rows(chosen),     semaphore_rows(chosen),
             fairness_rows(chosen),     strategy_rows(chosen), adaptive_rows(chosen),
             coroutine_rows(chosen),    redis_rows(chosen),    footprint_rows(chosen),
-            shared_write_rows(chosen), sweep_rows(chosen)};
+            shared_write_rows(chosen), sweep_rows(chosen),    grid_rows(chosen)};
 }
 
 }  // namespace tollgate::bench

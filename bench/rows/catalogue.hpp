@@ -25,9 +25,10 @@ section redis_rows(const settings& chosen);
 section footprint_rows(const settings& chosen);
 section shared_write_rows(const settings& chosen);
 section sweep_rows(const settings& chosen);
+section grid_rows(const settings& chosen);
 section demo_rows(const settings& chosen);
 
-/// One producer of tasks that each compute for `work`, at limit 64, without name or criteria.
-row sized_tasks_row(const settings& chosen, std::chrono::nanoseconds work);
+/// One producer of tasks that each compute for `work`, without name or criteria.
+row sized_tasks_row(const settings& chosen, int limit, std::chrono::nanoseconds work);
 
 }  // namespace tollgate::bench

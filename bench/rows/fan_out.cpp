@@ -56,7 +56,7 @@ row range(const settings& chosen, int limit) {
 }
 
 row sized(const settings& chosen, std::chrono::nanoseconds work) {
-    row tasks = sized_tasks_row(chosen, work);
+    row tasks = sized_tasks_row(chosen, 64, work);
     tasks.name = fmt::format("sized/ns:{}", work.count());
     tasks.criteria = {
         {.title = fmt::format("Tasks of {}, limit 64", format_duration(work)), .target = 1}};
@@ -101,8 +101,9 @@ row sleepers(const settings& chosen, bool hint) {
 
 }  // namespace
 
-row sized_tasks_row(const settings& chosen, std::chrono::nanoseconds work) {
-    constexpr int limit = 64;
+row sized_tasks_row(const settings& chosen, int limit, std::chrono::nanoseconds work) {
+    // Filling a wider gate than this with long tasks would take too long.
+    constexpr int widest_filled = 64;
     row tasks{.name = "",
               .workload = workload::sized_tasks,
               .given = {.cpus = chosen.cpus, .limit = limit, .work = work}};
@@ -110,7 +111,8 @@ row sized_tasks_row(const settings& chosen, std::chrono::nanoseconds work) {
     // given the same number instead: a multiple of the CPUs, and enough to fill the gate.
     if (work >= 100us) {
         const std::int64_t lanes = std::min(chosen.cpus, limit);
-        const std::int64_t filling = chosen.pick(1, 2 * limit, 2 * limit) / lanes;
+        const int twice_full = 2 * std::min(limit, widest_filled);
+        const std::int64_t filling = chosen.pick(1, twice_full, twice_full) / lanes;
         tasks.count = lanes * std::max({chosen.timing.round_time / work, filling, std::int64_t{1}});
     }
     return tasks;

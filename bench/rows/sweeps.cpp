@@ -7,15 +7,21 @@
 #include "rows/catalogue.hpp"
 
 namespace tollgate::bench {
+namespace {
+
+/// Neighbouring points steady a sweep, so each gets by on fewer rounds.
+int rounds_of_a_point(const settings& chosen) {
+    return std::max(chosen.timing.rounds / 2, 1);
+}
+
+}  // namespace
 
 section sweep_rows(const settings& chosen) {
     constexpr int limit = 64;
     section all{"Sweeps, per task"};
-    // Neighbouring points steady a curve, so each gets by on fewer rounds.
-    const int rounds = std::max(chosen.timing.rounds / 2, 1);
     const auto add = [&](row point, const sweep_point& where, const std::string& value) {
         point.criteria = {{.title = fmt::format("{}; {}: {}", where.curve, where.axis, value)}};
-        point.rounds = rounds;
+        point.rounds = rounds_of_a_point(chosen);
         point.sweep = where;
         all.rows.push_back(std::move(point));
     };
@@ -46,10 +52,25 @@ section sweep_rows(const settings& chosen) {
             {"One producer", "limit", static_cast<double>(each)}, std::to_string(each));
     }
     for (const std::chrono::nanoseconds work : chosen.task_sizes) {
-        row point = sized_tasks_row(chosen, work);
+        row point = sized_tasks_row(chosen, limit, work);
         point.name = fmt::format("sweep/task/ns:{}", work.count());
         add(point, {"Limit 64", "task size", to_seconds(work), unit::seconds},
             format_duration(work));
+    }
+    return all;
+}
+
+section grid_rows(const settings& chosen) {
+    section all{.title = "Limit against task size, per task", .grid = true};
+    for (const std::chrono::nanoseconds work : chosen.task_sizes) {
+        for (const int limit : chosen.limits) {
+            row point = sized_tasks_row(chosen, limit, work);
+            point.name = fmt::format("sweep/grid/limit:{}/ns:{}", limit, work.count());
+            point.criteria = {
+                {.title = fmt::format("Tasks of {}, limit {}", format_duration(work), limit)}};
+            point.rounds = rounds_of_a_point(chosen);
+            all.rows.push_back(std::move(point));
+        }
     }
     return all;
 }

@@ -81,5 +81,27 @@ TEST_CASE("a wrong result of the subject's shows as a failure") {
     }
 }
 
+TEST_CASE("a grid has a heat map for each peer, and a tile for each row that ran") {
+    const auto point = [](const char* name, int limit) {
+        return row{.name = name,
+                   .given = {.limit = limit, .work = std::chrono::microseconds(7)},
+                   .criteria = {{""}}};
+    };
+    const findings run{
+        .sections = {{.title = "Grid", .rows = {point("a", 33), point("b", 44)}, .grid = true}},
+        .measured = {{"a", {timed(subject, {2}), timed("oneTBB", {1}), timed("serial", {6})}}},
+        .context = {}};
+    const std::string page = printed(print_page, run);
+    const auto map_of = [&page](const std::string& peer) {
+        const auto start = page.find("Tollgate against " + peer);
+        REQUIRE(start != std::string::npos);
+        return page.substr(start, page.find("</figure>", start) - start);
+    };
+    for (const char* part : {">33<", ">7 µs<", ">0.5×<", ">behind<"})
+        CHECK(says(map_of("oneTBB"), part));
+    for (const char* part : {">3×<", ">ahead<"}) CHECK(says(map_of("serial"), part));
+    CHECK_FALSE(says(map_of("oneTBB"), ">44<"));
+}
+
 }  // namespace
 }  // namespace tollgate::bench

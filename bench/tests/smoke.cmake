@@ -55,6 +55,11 @@ run(0 --smoke --benchmark_filter=^sweep/limit --limits 5,7 --benchmark_repetitio
 expect("${err}" "\\[ 2/2\\] sweep/limit:7")
 expect("${out}" "limit: 5 .*limit: 7 ")
 
+run(0 --smoke --benchmark_filter=^sweep/grid --limits 5,7 --task-sizes 2us,3us --report smoke.html)
+expect("${err}" "\\[ 4/4\\] sweep/grid/limit:7/ns:3000")
+file(READ smoke.html page)
+expect("${page}" "Tollgate against oneTBB.*>2 µs<.*>3 µs<.*>5<.*>7<.*Tollgate against serial")
+
 run(0 --smoke "--benchmark_filter=^(fib|idle)/" --benchmark_format=csv)
 expect("${out}" "\"ratio\".*\"fib/.*\"idle/")
 

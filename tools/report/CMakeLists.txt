@@ -1,7 +1,8 @@
 # Self-contained HTML pages with SVG charts, for the tools' --report. Include as "report/page.hpp".
 find_package(fmt REQUIRED)
 
-add_library(tollgate_report STATIC bar_chart.cpp line_chart.cpp markup.cpp page.cpp scale.cpp)
+add_library(tollgate_report STATIC
+    bar_chart.cpp heat_map.cpp line_chart.cpp markup.cpp page.cpp scale.cpp)
 target_include_directories(tollgate_report PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_compile_features(tollgate_report PUBLIC cxx_std_20)
 target_link_libraries(tollgate_report PRIVATE fmt::fmt)

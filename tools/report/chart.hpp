@@ -67,8 +67,27 @@ struct bar_chart {
     std::vector<bar> bars{};
 };
 
+struct tile {
+    double x = 0;
+    double y = 0;
+    double ratio = 1;
+    report::tone tone = tone::neutral;
+    std::string note{};  ///< Goes under the ratio, so that the tone is not told by colour alone.
+};
+
+/// A column for each distinct x and a row for each distinct y, evenly spaced and rising from the
+/// bottom left. A tile takes its colour from its tone, deeper as its ratio is further from 1.
+struct heat_map {
+    std::string title;
+    axis x{};
+    axis y{};
+    axis ratios{};  ///< Its label goes below the map.
+    std::vector<tile> tiles{};
+};
+
 /// A <figure> element, styled by the page that it is added to.
 std::string draw(const line_chart& chart);
 std::string draw(const bar_chart& chart);
+std::string draw(const heat_map& chart);
 
 }  // namespace tollgate::report

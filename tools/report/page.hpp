@@ -26,7 +26,8 @@ struct table {
     std::string folded_under{};  ///< If given, the table is hidden until this text is clicked.
 };
 
-/// Parts appear in the order added; line charts sit two abreast. Every string is plain text.
+/// Parts appear in the order added; line charts and small heat maps sit two abreast. Every string
+/// is plain text.
 class page {
 public:
     explicit page(std::string_view title) : title_(title) {}
@@ -37,6 +38,7 @@ public:
     void add(const table& data);
     void add(const line_chart& chart) { body_ += draw(chart) + '\n'; }
     void add(const bar_chart& chart) { body_ += draw(chart) + '\n'; }
+    void add(const heat_map& chart) { body_ += draw(chart) + '\n'; }
 
     [[nodiscard]] std::string html() const;
 

@@ -51,6 +51,10 @@ std::vector<double> logarithmic_ticks(interval data) {
 
 }  // namespace
 
+std::string axis_text(const axis& along, double value) {
+    return along.format ? along.format(value) : fmt::format("{:g}", value);
+}
+
 scale::scale(const axis& along, std::span<const double> values, double from, double to)
     : axis_(&along), from_(from), to_(to) {
     const auto placeable = [this](double value) { return can_place(value); };
@@ -82,7 +86,7 @@ double scale::pixel(double value) const {
 }
 
 std::string scale::text(double value) const {
-    return axis_->format ? axis_->format(value) : fmt::format("{:g}", value);
+    return axis_text(*axis_, value);
 }
 
 }  // namespace tollgate::report

@@ -9,6 +9,9 @@
 
 namespace tollgate::report {
 
+/// `value` in the format of its axis.
+std::string axis_text(const axis& along, double value);
+
 class scale {
 public:
     /// Covers `values`, and puts the axis's least value at pixel `from`. Keeps a view of `along`.
