@@ -53,7 +53,7 @@ CLI::Validator between(std::chrono::nanoseconds least, std::chrono::nanoseconds 
 }
 
 void add_presets(CLI::App& app, settings& chosen) {
-    CLI::App* presets = app.add_option_group("Presets", "The default takes about a minute");
+    CLI::App* presets = app.add_option_group("Presets", "The default takes about two minutes");
     const auto add = [&](const char* flag, preset value, const char* help) {
         presets->add_flag_callback(flag, [&chosen, value] { chosen.preset = value; }, help);
     };
@@ -87,10 +87,11 @@ void add_options(CLI::App& app, settings& chosen, timing_flags& flags) {
     app.add_option("--producers", chosen.producers, "The sweep over producer threads")
         ->delimiter(',')
         ->check(CLI::Range(1, most_threads));
-    app.add_option("--limits", chosen.limits, "The limits of the sweep and of the heat map")
+    app.add_option("--limits", chosen.limits, "Limits for the sweep and the heat map")
         ->delimiter(',')
         ->check(CLI::Range(1, 1 << 30));
-    app.add_option("--task-sizes", flags.task_ns, "Their task sizes, such as 100ns,10us")
+    app.add_option("--task-sizes", flags.task_ns,
+                   "Task sizes for the sweep and the heat map, such as 100ns,10us")
         ->type_name("TIME")
         ->delimiter(',')
         ->transform(as_nanoseconds())
