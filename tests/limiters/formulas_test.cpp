@@ -29,6 +29,7 @@ TEST_CASE("aimd follows its formula") {
 
 TEST_CASE("vegas follows its formula") {
     virtual_limiter gate("vegas");
+    CHECK(limit_after(gate, 20, 100ms) == 20);  // the base
     CHECK(limit_after(gate, 20, 100ms) == 26);  // q = 0 <= k = 1
     CHECK(limit_after(gate, 26, 110ms) == 26);  // q = ceil(2.36) = 3
     CHECK(limit_after(gate, 26, 105ms) == 27);  // q = ceil(1.24) = 2 < 3k
@@ -38,6 +39,7 @@ TEST_CASE("vegas follows its formula") {
     CHECK(limit_after(gate, 12, 100ms) == 25);  // 2 x 12 < 25
 
     virtual_limiter large("vegas:100");
+    CHECK(limit_after(large, 100, 100ms) == 100);
     CHECK(limit_after(large, 100, 100ms) == 112);  // k = 2
     CHECK(limit_after(large, 112, 200ms) == 110);
 }
@@ -46,7 +48,14 @@ TEST_CASE("vegas forgets its base after 30 samples for each unit of the limit") 
     virtual_limiter gate("vegas:10,min=10");
     limit_after(gate, 1, 100ms);
     for (int sample = 2; sample < 300; ++sample) REQUIRE(limit_after(gate, 10, 1s) == 10);  // q = 9
+    CHECK(limit_after(gate, 10, 1s) == 10);  // the probe
     CHECK(limit_after(gate, 10, 1s) == 16);
+}
+
+TEST_CASE("a new shortest round trip leaves the limit of vegas as it is") {
+    virtual_limiter gate("vegas");
+    for (auto time = 100ms; time > 90ms; --time) CHECK(limit_after(gate, 20, time) == 20);
+    CHECK(limit_after(gate, 20, 1ms, outcome::overloaded) == 20);
 }
 
 TEST_CASE("gradient2 follows its formula") {

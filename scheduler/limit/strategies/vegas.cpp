@@ -1,7 +1,6 @@
 // vegas: estimates the backend's queue from how far a round trip is above the shortest, as in
 // Netflix's concurrency-limits.
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -31,10 +30,12 @@ private:
     }
 
     double adjust(double limit, const observation& seen) noexcept override {
-        base_ = std::min(base_, seen.round_trip);
-        if (++samples_ >= samples_per_base * limit) {
-            samples_ = 0;
+        const bool is_probe = ++samples_ >= samples_per_base * limit;
+        if (is_probe) samples_ = 0;
+        // A sample that becomes the base would be compared with itself, and show no queue.
+        if (is_probe || seen.round_trip < base_) {
             base_ = seen.round_trip;
+            return limit;
         }
         const double step = step_at(limit);
         if (seen.is_drop) return limit - step;
