@@ -96,10 +96,12 @@ reply connection::unless_error(reply answer) const {
     if (answer->type != REDIS_REPLY_ERROR) return answer;
     const std::string_view text = text_of(*answer);
     const std::string_view code = code_of(*answer);
-    if (code == "MOVED") {  // MOVED slot host:port, where no host means this one
+    if (code == "MOVED" ||
+        code == "ASK") {  // then the slot and host:port, where no host means this one
         const std::string target(text.substr(text.rfind(' ') + 1));
         const bool is_same_host = target.rfind(':') == 0;
-        throw redirection(endpoint::parse(is_same_host ? server_.host + target : target));
+        throw redirection(endpoint::parse(is_same_host ? server_.host + target : target),
+                          code == "ASK");
     }
     if (code == "NOAUTH") fail(kind::denied, "wants a password");
     // A right that only the script needs is refused with a plain ERR, worded as in 7.0 or in 7.2.

@@ -30,11 +30,16 @@ public:
 
 /// Another node of a cluster has the name.
 struct redirection : failure {
-    explicit redirection(const endpoint& owner)
+    redirection(const endpoint& owner, bool is_ask)
         : failure(kind::passing, "the name has moved to Redis at " + owner.to_string()),
-          to(owner) {}
+          to(owner),
+          is_importing(is_ask) {}
 
     endpoint to;
+
+    /// That node has the name but not yet its slot, so it serves only a command that follows
+    /// ASKING.
+    bool is_importing;
 };
 
 using command = std::vector<std::string>;

@@ -25,6 +25,10 @@ constexpr clock::duration allocation_retry = 1ms;
 /// Explanations are kept for good, so a server that keeps saying new things must not fill memory.
 constexpr std::size_t most_explanations = 256;
 
+/// In a resharding it takes two to reach the name, and a third when the move ends. Nodes that
+/// disagree can send a client round in circles, and then a pause is better.
+constexpr int most_redirections = 3;
+
 constexpr clock::time_point never = clock::time_point::max();
 
 /// 128 random bits, in hexadecimal.
@@ -139,14 +143,7 @@ void session::run() noexcept {
 /// cluster node that has gone is not tried for ever.
 bool session::attempt() noexcept {
     try {
-        try {
-            converse(address_);
-        } catch (const redirection& moved) {
-            set_obstacle(answer::busy().because(remembered(moved.what())));
-            address owner = address_;
-            owner.server = moved.to;
-            converse(owner);
-        }
+        follow_redirections();
         return true;
     } catch (const failure& ended) {
         fail(ended.is, ended.what());
@@ -156,8 +153,23 @@ bool session::attempt() noexcept {
     return false;
 }
 
-void session::converse(const address& where) {
-    store server(where, terms_, member_, ++conversations_);
+void session::follow_redirections() {
+    address where = address_;
+    bool is_importing = false;
+    for (int followed = 0;; ++followed) {
+        try {
+            return converse(where, is_importing);
+        } catch (const redirection& moved) {
+            if (followed == most_redirections) throw;
+            set_obstacle(answer::busy().because(remembered(moved.what())));
+            where.server = moved.to;
+            is_importing = moved.is_importing;
+        }
+    }
+}
+
+void session::converse(const address& where, bool is_importing) {
+    store server(where, terms_, member_, ++conversations_, is_importing);
     join(server);
     while (!is_closing()) {
         if (sleep(std::min(renew_at_, call_at_), server.notice_socket())) {

@@ -67,7 +67,8 @@ private:
 
     void run() noexcept;
     bool attempt() noexcept;
-    void converse(const address& where);
+    void follow_redirections();
+    void converse(const address& where, bool is_importing);
     void join(store& server);
     void exchange(store& server);
     [[nodiscard]] bool sleep(clock::time_point until, int socket);

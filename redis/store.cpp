@@ -58,11 +58,13 @@ void append_charge(command& words, const rule& by, const demand& what) {
 }  // namespace
 
 // The layout's version is not in the key: two versions must meet, or each would have a whole limit.
-store::store(const address& where, const terms& agreed, std::string member, std::uint64_t number)
+store::store(const address& where, const terms& agreed, std::string member, std::uint64_t number,
+             bool is_importing)
     : terms_(agreed),
       key_("tollgate:" + agreed.name),
       member_(std::move(member)),
       number_(std::to_string(number)),
+      is_importing_(is_importing),
       commands_(where, agreed.timeout()),
       notices_(where, agreed.timeout()) {
     // A message to a channel with no subscriber is lost, so this comes before any request.
@@ -113,7 +115,10 @@ bulletin store::run(const char* verb, const command& arguments, const std::vecto
     command words{"EVALSHA", script_, "1", key_, verb, member_, number_};
     words.insert(words.end(), arguments.begin(), arguments.end());
     for (const entry& each : entries) append(words, each);
-    return read_reply(*commands_.call(words));
+    if (is_importing_) commands_.send({"ASKING"});  // it covers one command
+    commands_.send(words);
+    if (is_importing_) commands_.receive();
+    return read_reply(*commands_.receive());
 }
 
 void store::append(command& words, const entry& said) const {

@@ -30,7 +30,9 @@ struct bulletin {
 class store {
 public:
     /// `member` is the same for all of a limiter's conversations, and `number` rises with each.
-    store(const address& where, const terms& agreed, std::string member, std::uint64_t number);
+    /// `is_importing` is as in a redirection.
+    store(const address& where, const terms& agreed, std::string member, std::uint64_t number,
+          bool is_importing);
 
     /// Replaces all that the server has of this member by `held`. `is_leased` says that the server
     /// ought to know it, so that if not, others may have been forgotten too.
@@ -61,6 +63,7 @@ private:
     const std::string key_;
     const std::string member_;
     const std::string number_;
+    const bool is_importing_;
     connection commands_;
     connection notices_;
     std::string script_;  // its digest
