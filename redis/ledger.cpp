@@ -18,8 +18,8 @@ constexpr clock::duration collection_time = 20ms;
 
 }  // namespace
 
-ledger::progress ledger::take(const demand& wanted, token& word, const std::stop_token& lease,
-                              clock::time_point now) {
+ledger::progress ledger::take(const demand& wanted, std::optional<std::int64_t> room, token& word,
+                              const std::stop_token& lease, clock::time_point now) {
     const lane_ref home = lanes_.try_emplace(wanted).first;
     lane& line = home->second;
     if (word == 0) {
@@ -27,6 +27,7 @@ ledger::progress ledger::take(const demand& wanted, token& word, const std::stop
         ++line.waiters;
     }
     if (line.spares == 0) {
+        if (room && line.held >= *room) return progress::queued;
         if (line.asking == 0) ask(home);
         return find(line.asking)->at == stage::queued ? progress::queued : progress::asked;
     }
@@ -127,8 +128,9 @@ void ledger::ask(lane_ref home) {
 }
 
 void ledger::move(ticket_ref which, stage to) noexcept {
-    which->home->second.spares +=
-        (to == stage::spare ? 1 : 0) - (which->at == stage::spare ? 1 : 0);
+    const auto change_in = [&](stage at) { return (to == at ? 1 : 0) - (which->at == at ? 1 : 0); };
+    which->home->second.spares += change_in(stage::spare);
+    which->home->second.held += change_in(stage::held);
     in(to).splice(in(to).end(), in(which->at), which);
     which->at = to;
     which->is_undone = false;

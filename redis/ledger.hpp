@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <list>
 #include <map>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -51,8 +52,11 @@ public:
     // For requests.
 
     /// Collects a grant, or sees that one has been asked for. `lease` fires if it is lost.
-    [[nodiscard]] progress take(const demand& wanted, token& word, const std::stop_token& lease,
-                                clock::time_point now);
+    ///
+    /// It does not ask while this process holds all the `room` that the key has: only a release
+    /// here can help, and each ticket that waits for a key slows every call to the server.
+    [[nodiscard]] progress take(const demand& wanted, std::optional<std::int64_t> room, token& word,
+                                const std::stop_token& lease, clock::time_point now);
     void undo(token& word) noexcept;
     void release(token word, clock::time_point now) noexcept;
     void abandon(resource wants, std::string_view key, std::int64_t weight, token& word) noexcept;
@@ -86,6 +90,7 @@ private:
         std::int64_t waiters = 0;
         std::int64_t tickets = 0;  // other than dropped ones
         std::int64_t spares = 0;
+        std::int64_t held = 0;
         std::uint64_t asking = 0;  // the one ticket that is not granted yet, if any
     };
     struct by_demand {

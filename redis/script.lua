@@ -8,11 +8,14 @@
 --   head             opens_at, keep_until, and the first and last ticket of the two queues
 --   roster           terms, server, born, and each member's lease
 --   member:M         the number of M's latest connection
---   ticket:M:N       owner, id, charges, and while it waits: queue, ahead, behind
+--   ticket:M:N       owner, id, charges, catch_up, and while it waits: queue, ahead, behind
 --   any other        what one rule has in use, or a rate's theoretical arrival time
 --
 -- A ticket's charges are triples of a field, a cost and a bound. In the `hold` queue the bound is a
 -- limit. In the `pace` queue it is how far the field may run ahead of the clock.
+--
+-- `catch_up` says, by field, how late a start may be and still count as on time. It may be missing,
+-- and a process that does not know of it only admits a little less, so the layout is the same.
 
 local layout = '1'
 local key = KEYS[1]
@@ -211,13 +214,18 @@ while consumed < #ARGV do
     if action == 'drop' then
         remove(name)
     else
-        local charges = {}
+        local charges, catch_up = {}, nil
         for i = 1, 3 * argument(), 3 do
             charges[i] = argument()
             charges[i + 1] = tonumber(argument())
             charges[i + 2] = tonumber(argument())
+            local lateness = tonumber(argument())
+            if lateness > 0 then
+                catch_up = catch_up or {}
+                catch_up[charges[i]] = lateness
+            end
         end
-        local ticket = set(name, {owner = me, id = id, charges = charges})
+        local ticket = set(name, {owner = me, id = id, charges = charges, catch_up = catch_up})
         if action == 'held' then
             -- Work that is running counts, even if its permit has gone to someone else.
             if obstacle(charges, {}) then status = 'overdrawn' end
@@ -269,8 +277,11 @@ local function serve_rates()
         end
         if start > now and ticket.owner == me then return start end
         for i = 1, #charges, 3 do
-            due[charges[i]] = math.max(due[charges[i]], start) + charges[i + 1]
-            if start == now then keep_until(set(charges[i], due[charges[i]])) end
+            local field = charges[i]
+            local lateness = ticket.catch_up and ticket.catch_up[field] or 0
+            if start - due[field] > lateness then due[field] = start end
+            due[field] = due[field] + charges[i + 1]
+            if start == now then keep_until(set(field, due[field])) end
         end
         if start == now then
             dequeue(ticket)

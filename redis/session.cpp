@@ -86,8 +86,9 @@ answer session::try_take(resource wants, const strategy::claim& wanted) noexcept
     const std::optional<std::stop_token> cover = lease_.cover(now);
     if (!cover) return answer::busy().because("the lease from Redis has run out");
     try {
-        const ledger::progress made = ledger_.take({wants, std::string(wanted.key), wanted.weight},
-                                                   wanted.token, *cover, now);
+        const ledger::progress made =
+            ledger_.take({wants, std::string(wanted.key), wanted.weight},
+                         terms_.room_of_key(wants, wanted.weight), wanted.token, *cover, now);
         call_thread(lock);
         if (made == ledger::progress::taken) return answer::yes();
         if (made == ledger::progress::queued) return answer::busy();

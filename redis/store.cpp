@@ -42,17 +42,18 @@ bool read_notice(const redisReply& message, bulletin& heard) {
 }
 
 void append_charge(command& words, const rule& by, const demand& what) {
-    const std::int64_t weight = by.counts_requests ? 1 : what.weight;
+    const std::int64_t weight = by.cost_of(what.weight);
     words.push_back(by.is_keyed ? by.name + '=' + what.key : by.name);
     if (by.limits == resource::permits) {
-        words.push_back(std::to_string(weight));
-        words.push_back(std::to_string(by.limit));
+        words.insert(words.end(), {std::to_string(weight), std::to_string(by.limit), "0"});
         return;
     }
     // Both are rounded so as to admit less.
     using std::chrono::microseconds;
     words.push_back(in_microseconds(ceil<microseconds>(by.interval * weight)));
-    words.push_back(in_microseconds(floor<microseconds>(by.interval * (by.heaviest - weight))));
+    const std::int64_t spare = std::max<std::int64_t>(by.burst - weight, 0);
+    words.push_back(in_microseconds(floor<microseconds>(by.interval * spare)));
+    words.push_back(in_microseconds(by.catch_up));
 }
 
 }  // namespace

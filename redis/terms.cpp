@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 #include <stdexcept>
-#include <tuple>
 #include <utility>
 
 #include "limit/spec.hpp"
@@ -36,28 +35,20 @@ milliseconds checked(std::string_view what, milliseconds value, milliseconds lea
                                 std::to_string(value.count()) + " ms");
 }
 
-/// Asks the local rule how long it takes to earn a whole burst, so the two cannot disagree.
-std::chrono::duration<double, std::micro> interval_of(strategy& rate) {
-    std::uint64_t token = 0;
-    const strategy::claim burst{rate.heaviest(), {}, token};
-    const clock::time_point start;
-    std::ignore = rate.try_take(burst, start);
-    const std::chrono::duration<double, std::micro> refill =
-        rate.try_take(burst, start).retry - start;
-    return refill / static_cast<double>(burst.weight);
-}
-
 rule rule_from(const detail::chain_link& link) {
-    strategy& local = *link.rule;
+    const strategy& local = *link.rule;
     rule made{.name = local.about().name,
               .is_keyed = local.about().keyed,
               .counts_requests = link.options.counts_requests,
               .limit = local.limit(),
               .heaviest = local.heaviest()};
-    if (made.name.starts_with("rate:")) {
+    if (const detail::cell_rate* rate = link.rule.as_rate()) {
+        const auto [unit, burst] = rate->present_pace();
         made.limits = resource::starts;
-        made.interval = interval_of(local);
-        made.name += ",burst=" + std::to_string(made.heaviest);
+        made.burst = burst;
+        made.interval = unit;
+        made.catch_up = floor<std::chrono::microseconds>(rate->catch_up());
+        made.name += ",burst=" + std::to_string(burst);
     } else if (!made.name.starts_with("fixed:") && !made.name.starts_with("per-key:")) {
         throw std::invalid_argument("tollgate: " + made.name +
                                     " cannot be shared; fixed, per-key and rate can");
@@ -77,8 +68,11 @@ terms::terms(std::string_view shared_name, std::string_view spec, const redis_op
     for (const detail::chain_link& link : detail::parse_spec(spec)) {
         rule next = rule_from(link);
         // A repeated rule would be charged twice to one count.
-        if (std::ranges::find(rules, next.name, &rule::name) == rules.end()) {
+        if (const auto same = std::ranges::find(rules, next.name, &rule::name);
+            same == rules.end()) {
             rules.push_back(std::move(next));
+        } else if (next.catch_up < same->catch_up) {
+            *same = std::move(next);  // it chose the burst that the other has by default
         }
         if (const auto bound = link.options.queue) {
             queue_bound = std::min(*bound, queue_bound.value_or(*bound));
@@ -92,6 +86,15 @@ std::string terms::agreement() const {
     std::string text;
     for (const std::string_view each : sorted) text.append(text.empty() ? "" : "+").append(each);
     return text + " (lease " + std::to_string(lease.count()) + " ms)";
+}
+
+std::optional<std::int64_t> terms::room_of_key(resource wants, std::int64_t weight) const noexcept {
+    std::optional<std::int64_t> room;
+    for (const rule& each : rules) {
+        if (each.limits != wants || !each.is_keyed || each.cost_of(weight) == 0) continue;
+        room = std::min(room.value_or(each.limit), each.limit / each.cost_of(weight));
+    }
+    return room;
 }
 
 milliseconds terms::beat() const noexcept {

@@ -24,8 +24,16 @@ struct rule {
     bool is_keyed = false;
     bool counts_requests = false;
     std::int64_t limit = 0;
-    std::int64_t heaviest = 0;                             ///< The limit, or a rate's burst.
-    std::chrono::duration<double, std::micro> interval{};  ///< What a weight of 1 costs of a rate.
+    std::int64_t heaviest = 0;
+
+    // Of a rate, as in the local one.
+    std::int64_t burst = 0;
+    std::chrono::duration<double, std::micro> interval{};  ///< What a weight of 1 costs.
+    std::chrono::microseconds catch_up{};
+
+    [[nodiscard]] std::int64_t cost_of(std::int64_t weight) const noexcept {
+        return counts_requests ? 1 : weight;
+    }
 };
 
 /// What a shared limiter was made with, checked.
@@ -35,6 +43,10 @@ struct terms {
 
     /// What every process that uses the name must agree on, whatever order its spec was in.
     [[nodiscard]] std::string agreement() const;
+
+    /// How many requests of this weight one key has room for, if that is limited.
+    [[nodiscard]] std::optional<std::int64_t> room_of_key(resource wants,
+                                                          std::int64_t weight) const noexcept;
 
     /// The time between renewals.
     [[nodiscard]] std::chrono::milliseconds beat() const noexcept;

@@ -8,8 +8,12 @@ namespace tollgate::detail {
 namespace {
 
 using serving = queue_rules::order;
+using inquiry = key_queue::inquiry;
 
 constexpr std::chrono::nanoseconds one_tick{1};
+
+/// Enough to share a round trip, and few enough that a fast rate takes their grants in time.
+constexpr int most_pending_keys = 8;
 
 void share_blame(applicant& who, const applicant& ahead) noexcept {
     who.refused_by = ahead.refused_by;
@@ -45,6 +49,7 @@ void arbiter::leave(applicant& who) noexcept {
 
     if (queue.waiting.first != nullptr) return make_ready(queue);  // the next may be lighter
     set_aside(queue);
+    set_inquiry(queue, inquiry::none);
     if (&queue != &common_) by_key_.erase(std::uint64_t{queue.digest});
 }
 
@@ -85,6 +90,7 @@ key_queue& arbiter::queue_for(const applicant& who) noexcept {
 
 /// Also files a ready queue under its present priority.
 void arbiter::make_ready(key_queue& queue) noexcept {
+    if (queue.asked == inquiry::pending) set_inquiry(queue, inquiry::answered);
     const int priority = queue.urgent.top_priority();
     if (queue.is_ready) {
         if (queue.priority == priority) return;
@@ -102,6 +108,26 @@ void arbiter::set_aside(key_queue& queue) noexcept {
     queue.is_ready = false;
     turn_list::remove(turns_, queue);
     urgent_turns_.remove(queue, queue.priority);
+}
+
+void arbiter::set_inquiry(key_queue& queue, inquiry next) noexcept {
+    const auto list_for = [this](inquiry at) -> list_ends<key_queue>& {
+        return at == inquiry::pending ? pending_ : answered_;
+    };
+    if (queue.asked != inquiry::none) inquiry_list::remove(list_for(queue.asked), queue);
+    if (next != inquiry::none) inquiry_list::push_back(list_for(next), queue);
+    pending_count_ +=
+        (next == inquiry::pending ? 1 : 0) - (queue.asked == inquiry::pending ? 1 : 0);
+    queue.asked = next;
+}
+
+/// Some key must be ready. One that has its answer gives way only to a higher priority.
+key_queue& arbiter::next_in_turn() const noexcept {
+    const list_ends<key_queue>* urgent = urgent_turns_.due();
+    for (key_queue* each = answered_.first; each != nullptr; each = inquiry_list::next(*each)) {
+        if (urgent == nullptr || each->priority >= urgent->first->priority) return *each;
+    }
+    return urgent != nullptr ? *urgent->first : *turns_.first;
 }
 
 void arbiter::read_news(time_point now) noexcept {
@@ -173,8 +199,11 @@ arbiter::decision arbiter::next(time_point now) noexcept {
 arbiter::decision arbiter::admit_next(time_point now, bool is_standing) noexcept {
     using kind = strategy::answer::kind;
     while (turns_.first != nullptr) {
-        const list_ends<key_queue>* urgent = urgent_turns_.due();
-        key_queue& queue = urgent != nullptr ? *urgent->first : *turns_.first;
+        key_queue& queue = next_in_turn();
+        if (queue.asked == inquiry::none && pending_count_ >= most_pending_keys) {
+            blocked_ = &head_of(*pending_.first, is_standing);
+            return {};
+        }
         applicant& who = head_of(queue, is_standing);
         if (chain_.is_too_heavy(who)) {  // the limit was cut as it arrived
             leave(who);
@@ -184,6 +213,8 @@ arbiter::decision arbiter::admit_next(time_point now, bool is_standing) noexcept
         if (reply.is == kind::key_busy && chain_.is_keyed()) {
             retry_keys_at_ = std::min(retry_keys_at_, std::max(reply.retry, now + one_tick));
             set_aside(queue);
+            const bool keeps_turn = reply.is_pending && chain_.pacing_links() != 0;
+            set_inquiry(queue, keeps_turn ? inquiry::pending : inquiry::none);
             continue;
         }
         if (!reply && reply.is != kind::never) {
@@ -195,6 +226,7 @@ arbiter::decision arbiter::admit_next(time_point now, bool is_standing) noexcept
         urgent_turns_.count_turn();
         queue.urgent.count_turn();
         set_aside(queue);  // leave() puts it at the back
+        set_inquiry(queue, inquiry::none);
         leave(who);
         return {&who, reply ? refusal::none : refusal::closed};
     }

@@ -11,13 +11,18 @@ namespace tollgate::detail {
 
 /// The waiters of one key. It is *ready* unless its key was busy when it was last tried.
 struct key_queue {
+    /// How far its turn has got, if a link answered it with pending() in a chain that paces.
+    enum class inquiry : std::uint8_t { none, pending, answered };
+
     std::uint64_t digest = 0;
     list_ends<applicant> waiting;  // oldest first
     express_lanes<applicant, &applicant::in_express> urgent;
     bool is_ready = false;
+    inquiry asked = inquiry::none;
     int priority = 0;  // under which it is filed while it is ready
     links<key_queue> in_turns;
     links<key_queue> in_express;
+    links<key_queue> in_inquiries;
 };
 
 /// Decides who waits, who is next and who is shed. It is plain logic for one thread at a time, and
@@ -25,6 +30,9 @@ struct key_queue {
 ///
 /// Keys take turns, and a busy key is set aside until the chain has news of it. Within a key the
 /// order is by priority, then as the chain's rules say. Each step is O(1).
+///
+/// What a remote link grants a key goes back if it is not soon taken, and a rate lets keys through
+/// one at a time. So in a chain that paces only a few keys ask at once, and they keep their turns.
 class TOLLGATE_API arbiter {
 public:
     using time_point = strategy::time_point;
@@ -68,10 +76,13 @@ private:
     using arrival_list = list_of<applicant, &applicant::in_arrivals>;
     using waiting_list = list_of<applicant, &applicant::in_queue>;
     using turn_list = list_of<key_queue, &key_queue::in_turns>;
+    using inquiry_list = list_of<key_queue, &key_queue::in_inquiries>;
 
     [[nodiscard]] key_queue& queue_for(const applicant& who) noexcept;
     void make_ready(key_queue& queue) noexcept;
     void set_aside(key_queue& queue) noexcept;
+    void set_inquiry(key_queue& queue, key_queue::inquiry next) noexcept;
+    [[nodiscard]] key_queue& next_in_turn() const noexcept;
     void read_news(time_point now) noexcept;
 
     [[nodiscard]] bool is_standing(time_point now) noexcept;
@@ -91,6 +102,9 @@ private:
     std::unordered_map<std::uint64_t, key_queue> by_key_;
     list_ends<key_queue> turns_;  // the ready ones
     express_lanes<key_queue, &key_queue::in_express> urgent_turns_;
+    list_ends<key_queue> pending_;   // set aside until a link answers
+    list_ends<key_queue> answered_;  // ready again, and ahead of the rest
+    int pending_count_ = 0;
 
     time_point calm_until_;  // the last moment at which the oldest is within the target
     time_point retry_keys_at_ = time_point::max();

@@ -202,8 +202,12 @@ void chain::pause_until(time_point until) noexcept {
     }
 }
 
-void chain::set_limit(std::int64_t limit) {
-    if (limit > 0) links_.front().rule->set_limit(limit);
+void chain::set_limit(std::int64_t limit, time_point now) {
+    if (limit > 0) {
+        const link_rule& first = links_.front().rule;
+        cell_rate* rate = first.as_rate();
+        rate != nullptr ? rate->set_limit_at(limit, now) : first->set_limit(limit);
+    }
     is_at_zero_.store(limit == 0, order::relaxed);
     news_.post_all();
 }

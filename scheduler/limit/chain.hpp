@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <chrono>
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <stop_token>
@@ -12,16 +13,34 @@
 
 #include "limit/applicant.hpp"
 #include "limit/key_news.hpp"
+#include "limit/strategies/rate.hpp"
 
 namespace tollgate::detail {
 
+/// Owns a strategy, and remembers whether it is the built-in rate. A dynamic_cast could not tell,
+/// since a user's strategy may be compiled without RTTI.
+class link_rule : public std::unique_ptr<strategy> {
+public:
+    template <std::derived_from<strategy> Rule>
+    link_rule(std::unique_ptr<Rule> rule) noexcept
+        : unique_ptr(std::move(rule)), is_rate_(std::same_as<Rule, cell_rate>) {}
+
+    /// Null for any other.
+    [[nodiscard]] cell_rate* as_rate() const noexcept {
+        return is_rate_ ? static_cast<cell_rate*>(get()) : nullptr;
+    }
+
+private:
+    bool is_rate_;
+};
+
 struct chain_link {
-    std::unique_ptr<strategy> rule;
+    link_rule rule;
     link_options options{};
 };
 
 /// A limiter's strategies, taken all or nothing. It knows nothing of waiting, takes no lock and
-/// reads no clock. Any thread may call it.
+/// is handed the time. Any thread may call it.
 class TOLLGATE_API chain {
 public:
     using time_point = strategy::time_point;
@@ -72,7 +91,7 @@ public:
     void pause_until(time_point until) noexcept;
 
     /// Of the first link. Calls of set_limit() must not overlap.
-    void set_limit(std::int64_t limit);
+    void set_limit(std::int64_t limit, time_point now = platform::now());
     [[nodiscard]] std::int64_t limit() const noexcept;
 
     // Whether the time that these are handed means anything.

@@ -13,6 +13,17 @@ namespace tollgate {
 
 using detail::chain_link;
 
+namespace {
+
+void adopt_link(detail::gate& fresh, chain_link only) {
+    detail::chain::check({&only});
+    std::vector<chain_link> links;
+    links.push_back(std::move(only));
+    fresh.adopt(std::move(links), {});
+}
+
+}  // namespace
+
 limiter limiter::fixed(std::int64_t limit) {
     return limiter(std::make_shared<detail::gate>(limit));
 }
@@ -35,7 +46,10 @@ limiter limiter::per_key(std::int64_t limit, const link_options& options) {
 }
 
 limiter limiter::rate(double count, std::chrono::nanoseconds period, const rate_options& options) {
-    return custom(detail::make_rate(count, period, options.burst), options.link);
+    limiter made = fixed(1);
+    adopt_link(*made.gate_,
+               {std::make_unique<detail::cell_rate>(count, period, options.burst), options.link});
+    return made;
 }
 
 limiter limiter::codel(std::int64_t limit, const codel_options& options) {
@@ -59,11 +73,8 @@ limiter limiter::adaptive(const adaptive_options& options) {
 }
 
 limiter limiter::custom(std::unique_ptr<strategy> rule, const link_options& options) {
-    std::vector<chain_link> links;
-    links.push_back({std::move(rule), options});
-    detail::chain::check({links.data()});
     limiter made = fixed(1);
-    made.gate_->adopt(std::move(links), {});
+    adopt_link(*made.gate_, {std::move(rule), options});
     return made;
 }
 

@@ -153,7 +153,7 @@ adaptive_options range_from(spec_arguments& given) {
     return range;
 }
 
-std::unique_ptr<strategy> rate_from(spec_arguments& given) {
+link_rule rate_from(spec_arguments& given) {
     const string_view rate = given.required("100/s");
     const auto [digits, period] = cut(rate, "/");
     double count = 0;
@@ -162,36 +162,46 @@ std::unique_ptr<strategy> rate_from(spec_arguments& given) {
         throw spec_fault{rate, "expected a rate above 0, such as 100/s, 0.5/min or 10/250ms"};
     }
     const std::chrono::nanoseconds length = time_span(*period);
-    return make_rate(count, length, given.number("burst"));
+    return std::make_unique<cell_rate>(count, length, given.number("burst"));
 }
 
-std::unique_ptr<strategy> codel_from(spec_arguments& given) {
+link_rule codel_from(spec_arguments& given) {
     const std::int64_t limit = given.limit();
     const std::chrono::nanoseconds target = given.span("target", queue_rules().target);
     return make_codel(limit, target, given.span("interval", queue_rules().interval));
 }
 
-std::unique_ptr<strategy> aimd_from(spec_arguments& given) {
+link_rule aimd_from(spec_arguments& given) {
     const adaptive_options range = range_from(given);
     return make_aimd(range, given.span("timeout", aimd_timeout));
 }
 
+template <auto Make>
+link_rule with_limit(spec_arguments& given) {
+    return Make(given.limit());
+}
+
+template <auto Make>
+link_rule with_range(spec_arguments& given) {
+    return Make(range_from(given));
+}
+
 struct spec_entry {
     string_view name;
-    std::unique_ptr<strategy> (*make)(spec_arguments&);
+    link_rule (*make)(spec_arguments&);
 };
 
 constexpr std::array<spec_entry, 10> spec_entries{{
-    {"fixed", [](spec_arguments& given) { return make_fixed(given.limit()); }},
-    {"fifo", [](spec_arguments& given) { return make_fifo(given.limit()); }},
-    {"lifo", [](spec_arguments& given) { return make_lifo(given.limit()); }},
-    {"per-key", [](spec_arguments& given) { return make_per_key(given.limit()); }},
+    {"fixed", with_limit<make_fixed>},
+    {"fifo", with_limit<make_fifo>},
+    {"lifo", with_limit<make_lifo>},
+    {"per-key", with_limit<make_per_key>},
     {"rate", rate_from},
     {"codel", codel_from},
     {"aimd", aimd_from},
-    {"vegas", [](spec_arguments& given) { return make_vegas(range_from(given)); }},
-    {"gradient2", [](spec_arguments& given) { return make_gradient2(range_from(given)); }},
-    {"adaptive", [](spec_arguments& given) { return make_adaptive(range_from(given)); }},
+    {"vegas", with_range<make_vegas>},
+    {"gradient2", with_range<make_gradient2>},
+    {"adaptive", with_range<make_adaptive>},
 }};
 
 /// Blames `part` for an argument that the code it calls rejects.

@@ -7,6 +7,8 @@ tollgate_add_suite(tollgate-limiters
     formulas_test.cpp
     nesting_test.cpp
     pacing_test.cpp
+    rate_test.cpp
+    remote_keys_test.cpp
     spec_test.cpp
     strategies_test.cpp)
 target_link_libraries(tollgate-limiters PRIVATE tollgate-test-support)

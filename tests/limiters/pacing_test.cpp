@@ -86,6 +86,28 @@ TEST_CASE("set_limit changes a rate") {
     for (int i = 0; i < 3; ++i) CHECK(gate.try_acquire_for(10min));
 }
 
+TEST_CASE("a raised rate reaches a thread that is waiting") {
+    const limiter gate = limiter::rate(1, 24h);
+    gate.acquire().release();
+    const std::jthread waiter([&] { CHECK(gate.try_acquire_for(10min)); });
+    await_waiting(gate, 1);
+    gate.set_limit(86'400'000);
+}
+
+TEST_CASE("requests that race changes of a rate get its burst, and no more") {
+    const limiter gate = limiter::rate(1, std::chrono::years(1), {.burst = 20});
+    gate.set_limit(1000);
+    std::atomic<int> admitted{0};
+    on_threads(4, [&](int thread) {
+        for (int i = 0; i < 2000; ++i) {
+            if (thread == 0) gate.set_limit(i % 2 == 0 ? 1 : 1000);
+            if (i % 100 == 0 && gate.try_acquire()) ++admitted;
+        }
+    });
+    while (gate.try_acquire()) ++admitted;
+    CHECK(admitted == 20);
+}
+
 POOL_TEST("a pause holds back threads and tasks, and ends by itself", pools::all) {
     for (const std::string& spec : {limits_of_two[0], limits_of_two[2]}) {
         CAPTURE(spec);

@@ -17,10 +17,12 @@ inline std::string meaning_of(const std::string& spec) {
     std::string meaning;
     try {
         for (const auto& [rule, options] : detail::parse_spec(spec)) {
-            meaning += rule->about().name + ' ' + std::to_string(rule->limit()) + ' ' +
-                       std::to_string(rule->heaviest()) + ' ' +
-                       std::to_string(options.queue.value_or(-1)) +
-                       (options.counts_requests ? " requests;" : ";");
+            const detail::cell_rate* rate = rule.as_rate();
+            meaning +=
+                rule->about().name + ' ' + std::to_string(rule->limit()) + ' ' +
+                std::to_string(rate != nullptr ? rate->present_pace().burst : rule->heaviest()) +
+                ' ' + std::to_string(options.queue.value_or(-1)) +
+                (options.counts_requests ? " requests;" : ";");
         }
     } catch (const std::invalid_argument& error) {
         if (std::string_view(error.what()).find("(column ") == std::string_view::npos) throw;

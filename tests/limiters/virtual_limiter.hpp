@@ -4,6 +4,7 @@
 #include <chrono>
 #include <deque>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "limit/arbiter.hpp"
@@ -16,7 +17,8 @@ class virtual_limiter {
 public:
     using numbers = std::vector<int>;
 
-    explicit virtual_limiter(std::string_view spec) : links(detail::parse_spec(spec)) {}
+    explicit virtual_limiter(std::string_view spec) : virtual_limiter(detail::parse_spec(spec)) {}
+    explicit virtual_limiter(std::vector<detail::chain_link> rules) : links(std::move(rules)) {}
 
     int arrive(const request& wanted = {}, bool has_deadline = false) {
         numbered& added = requests_.emplace_back();
@@ -42,6 +44,11 @@ public:
         serve();
     }
 
+    void set_limit(std::int64_t limit) {
+        links.set_limit(limit, now);
+        serve();
+    }
+
     /// Serves the queue only when it asked to be, as a gate's timer would.
     void pass(std::chrono::nanoseconds time) {
         const strategy::time_point end = now + time;
@@ -55,6 +62,13 @@ public:
     /// Finishes each request as soon as it is admitted, from the `first` admitted on.
     void drain(std::size_t first = 0) {
         for (std::size_t i = first; i < admitted.size(); ++i) finish(admitted[i]);
+    }
+
+    void serve() {
+        while (const detail::arbiter::decision made = queue.next(now)) {
+            const int number = static_cast<numbered*>(made.who)->number;
+            (made.verdict == refusal::none ? admitted : refused).push_back(number);
+        }
     }
 
     detail::applicant& at(int number) { return requests_.at(static_cast<std::size_t>(number)); }
@@ -74,13 +88,6 @@ private:
     struct numbered : detail::applicant {
         int number = 0;
     };
-
-    void serve() {
-        while (const detail::arbiter::decision made = queue.next(now)) {
-            const int number = static_cast<numbered*>(made.who)->number;
-            (made.verdict == refusal::none ? admitted : refused).push_back(number);
-        }
-    }
 
     std::deque<numbered> requests_;
 };

@@ -90,6 +90,19 @@ TEST_CASE_FIXTURE(with_redis, "a busy key holds up no other") {
     CHECK(same_key.get());
 }
 
+TEST_CASE_FIXTURE(with_redis,
+                  "a request for a key that its own process fills is not queued in Redis") {
+    const limiter gate = join("per-key:5");
+    permit first = gate.acquire({.weight = 2, .key = "a"});
+    const permit second = gate.acquire({.weight = 2, .key = "a"});
+    auto third = acquiring(gate, {.weight = 2, .key = "a"});
+    await_waiting(gate, 1);
+    const permit later = gate.acquire({.key = "b"});
+    CHECK(stored("ticket:") == 3);
+    first.release();
+    CHECK(third.get());
+}
+
 TEST_CASE_FIXTURE(with_redis, "processes are served in the order they asked") {
     const limiter first = join("fixed:1");
     permit held = first.acquire();
@@ -181,6 +194,43 @@ TEST_CASE_FIXTURE(with_redis, "a burst is shared, and stays spent when its spend
     CHECK(later.try_acquire().refusal() == refusal::full);
     CHECK(later.try_acquire({.weight = 6}).refusal() == refusal::too_heavy);
     CHECK(std::stoll(server.call({"TTL", "tollgate:job"})) > 4 * 24 * 3600);
+}
+
+TEST_CASE_FIXTURE(with_redis, "with no burst chosen, a heavy request goes and the next waits") {
+    CHECK(join("rate:1/d").try_acquire({.weight = 5}));
+    CHECK(join("rate:1/d").try_acquire().refusal() == refusal::full);
+    CHECK(std::stoll(server.call({"TTL", "tollgate:job"})) > 4 * 24 * 3600);
+    const limiter chosen = join("rate:1/d+rate:1/d,burst=1");
+    CHECK(chosen.try_acquire({.weight = 5}).refusal() == refusal::too_heavy);
+}
+
+TEST_CASE_FIXTURE(with_redis, "of many keys that wait for a rate, only a few ask for permits") {
+    const limiter gate = join("per-key:2+rate:1/d");
+    CHECK(gate.acquire());
+    scheduler pool({.workers = 1});
+    task_group group(pool, gate, {.backlog = 2000});
+    for (int host = 0; host < 2000; ++host) {
+        const std::string key = std::to_string(host);
+        group.spawn({.key = key}, fail);
+    }
+    CHECK(gate.try_acquire({.key = "last"}).refused_by() == "shared rate:1/d,burst=1");
+    CHECK(statistic("cmdstat_hset:calls=") < 500);
+    group.cancel();
+}
+
+TEST_CASE_FIXTURE(with_redis, "every one of many keys gets through a rate") {
+    const limiter gate = join("per-key:2+rate:1000/s");
+    scheduler pool({.workers = 1});
+    task_group group(pool, gate, {.backlog = 500});
+    std::atomic<int> ran{0};
+    const auto began = steady_clock::now();
+    for (int host = 0; host < 500; ++host) {
+        const std::string key = std::to_string(host);
+        group.spawn({.key = key}, [&] { ++ran; });
+    }
+    CHECK(group.wait());
+    CHECK(ran == 500);
+    CHECK(steady_clock::now() - began >= 499ms);
 }
 
 TEST_CASE_FIXTURE(with_redis, "a request that gives up leaves the queue") {

@@ -1,12 +1,11 @@
 #pragma once
 
 // The built-in strategies, one to a file in this folder. Each function throws std::invalid_argument
-// for a value out of range.
+// for a value out of range. The rate has more to say than a strategy can, and so has rate.hpp.
 
 #include <chrono>
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 #include <tollgate/limiter.hpp>
 
@@ -19,8 +18,6 @@ namespace tollgate::detail {
                                                    std::chrono::nanoseconds target,
                                                    std::chrono::nanoseconds interval);
 [[nodiscard]] std::unique_ptr<strategy> make_per_key(std::int64_t limit);
-[[nodiscard]] std::unique_ptr<strategy> make_rate(double count, std::chrono::nanoseconds period,
-                                                  std::optional<std::int64_t> burst);
 
 [[nodiscard]] std::unique_ptr<strategy> make_aimd(const adaptive_options& range,
                                                   std::chrono::nanoseconds timeout);

@@ -1,23 +1,31 @@
-// rate: the generic cell rate algorithm, on one atomic word.
-//
-// With T the time that one unit of weight costs and t = max(TAT, now), a weight of n is admitted
-// when now >= t - (burst - n) T, and then TAT = t + n T.
+#include "limit/strategies/rate.hpp"
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 #include <cmath>
+#include <limits>
 #include <stdexcept>
 #include <string>
 
 #include "limit/spec.hpp"
 #include "limit/strategies/bounds.hpp"
-#include "limit/strategies/catalogue.hpp"
-#include "platform/atomic.hpp"
+#include "platform/spin.hpp"
 
 namespace tollgate::detail {
 namespace {
+
+using rate_ticks = strategy::time_point::rep;
+using exact_span = decltype(cell_rate::pace::unit);
+
+/// Above this T is rounded up to whole ticks. That costs under 0.1%, and makes bursts exact.
+constexpr exact_span coarse_unit = std::chrono::microseconds(1);
+
+/// A terabyte a second, in bytes.
+constexpr exact_span shortest_unit{1e-3};
+
+/// Stands in for TAT while the pace changes, so that nobody charges one pace to the other's TAT.
+constexpr rate_ticks pace_is_changing = std::numeric_limits<rate_ticks>::min();
 
 std::string rate_name(double count, std::chrono::nanoseconds period) {
     std::array<char, 32> digits{};  // the longest double takes 24
@@ -32,102 +40,99 @@ std::string rate_name(double count, std::chrono::nanoseconds period) {
     return name;
 }
 
-class cell_rate final : public strategy {
-public:
-    cell_rate(double count, std::chrono::nanoseconds period, std::optional<std::int64_t> burst)
-        : strategy({.name = rate_name(count, period), .paces = true, .learns = false}),
-          period_(static_cast<double>(checked_span("a period in nanoseconds", period).count())),
-          chosen_burst_(burst) {
-        if (burst) checked_limit(*burst, "a burst");
-        set_count(count);
-    }
-
-    answer try_take(const claim& wanted, time_point now) noexcept override {
-        const double unit = unit_cost();
-        const auto slack =
-            static_cast<ticks>(static_cast<double>(heaviest() - wanted.weight) * unit);
-        const ticks present = now.time_since_epoch().count();
-        ticks due = due_.load(order::relaxed);
-        ticks next = 0;
-        do {
-            const ticks start = std::max(due, present);
-            if (present < start - slack) return answer::busy(time_point(span(start - slack)));
-            next = start + cost(wanted.weight, unit);
-        } while (!due_.compare_exchange(due, next, order::relaxed));
-        wanted.token = static_cast<std::uint64_t>(next);
-        return answer::yes();
-    }
-
-    /// Once someone else has been admitted, giving it back could let two through at once.
-    void undo(const claim& taken) noexcept override {
-        auto ours = static_cast<ticks>(taken.token);
-        due_.compare_exchange(ours, ours - cost(taken.weight, unit_cost()), order::relaxed);
-    }
-
-    void release(const claim& /*held*/, const sample& /*use*/) noexcept override {}
-
-    [[nodiscard]] std::int64_t limit() const noexcept override {
-        return count_.load(order::relaxed);
-    }
-    void set_limit(std::int64_t limit) override { set_count(static_cast<double>(limit)); }
-
-    [[nodiscard]] std::int64_t heaviest() const noexcept override {
-        return burst_.load(order::relaxed);
-    }
-
-private:
-    using span = std::chrono::nanoseconds;
-    using ticks = span::rep;
-
-    /// The default burst makes up for a wake-up that is this late, and no more.
-    static constexpr double catch_up_ticks = 1e6;
-
-    /// Above this T is rounded up to whole ticks. That costs under 0.1%, and makes bursts exact.
-    static constexpr double coarse_ticks = 1e3;
-
-    /// A terabyte a second, in bytes.
-    static constexpr double shortest_unit = 1e-3;
-
-    static ticks cost(std::int64_t weight, double unit) noexcept {
-        return static_cast<ticks>(std::ceil(static_cast<double>(weight) * unit));
-    }
-    [[nodiscard]] double unit_cost() const noexcept {
-        return std::bit_cast<double>(unit_bits_.load(order::relaxed));
-    }
-
-    void set_count(double count) {
-        const double exact = period_ / count;
-        const double unit = exact < coarse_ticks ? exact : std::ceil(exact);
-        const double burst = chosen_burst_ ? static_cast<double>(*chosen_burst_)
-                                           : std::max(1.0, std::floor(catch_up_ticks / exact));
-        const bool is_in_range =
-            unit >= shortest_unit && burst * unit <= static_cast<double>(longest_span.count()) &&
-            count <= static_cast<double>(semaphore_state::max_count);  // and not NaN
-        if (!is_in_range) {
-            throw std::invalid_argument(
-                "tollgate: a rate must be above 0 and at most 1e12 a second, and earn its burst "
-                "within 30 years, not " +
-                rate_name(count, span(static_cast<ticks>(period_))));
-        }
-        // A request that races this sees the old figure of one and the new of the other, once.
-        unit_bits_.store(std::bit_cast<std::uint64_t>(unit), order::relaxed);
-        burst_.store(chosen_burst_.value_or(static_cast<std::int64_t>(burst)), order::relaxed);
-        count_.store(static_cast<std::int64_t>(std::ceil(count)), order::relaxed);
-    }
-
-    const double period_;
-    const std::optional<std::int64_t> chosen_burst_;
-    atomic<std::uint64_t> unit_bits_;  // T
-    atomic<std::int64_t> burst_;
-    atomic<std::int64_t> count_;
-    atomic<ticks> due_;  // TAT, the theoretical arrival time
-};
+rate_ticks time_to_earn(double weight, exact_span unit) noexcept {
+    const exact_span time = std::min<exact_span>(weight * unit, longest_span);
+    return static_cast<rate_ticks>(std::ceil(time.count()));
+}
 
 }  // namespace
 
-std::unique_ptr<strategy> make_rate(double count, std::chrono::nanoseconds period,
-                                    std::optional<std::int64_t> burst) {
-    return std::make_unique<cell_rate>(count, period, burst);
+cell_rate::cell_rate(double count, std::chrono::nanoseconds period,
+                     std::optional<std::int64_t> burst)
+    : strategy({.name = rate_name(count, period), .paces = true, .learns = false}),
+      period_(checked_span("a period in nanoseconds", period)),
+      chosen_burst_(burst) {
+    if (burst) checked_limit(*burst, "a burst");
+    adopt(count, pace_for(count));
+}
+
+strategy::answer cell_rate::try_take(const claim& wanted, time_point now) noexcept {
+    const rate_ticks present = now.time_since_epoch().count();
+    rate_ticks due = due_.load(order::acquire);  // pairs with set_limit_at(), as do the two below
+    for (backoff patience;;) {
+        if (due == pace_is_changing) [[unlikely]] {
+            patience.wait();
+            due = due_.load(order::acquire);
+            continue;
+        }
+        const auto [unit, burst] = present_pace();
+        const auto spare = static_cast<double>(std::max<std::int64_t>(burst - wanted.weight, 0));
+        const rate_ticks earliest = due - static_cast<rate_ticks>(spare * unit.count());
+        if (present < earliest) return answer::busy(time_point(time_point::duration(earliest)));
+
+        const rate_ticks start = present - due <= catch_up().count() ? due : present;
+        const rate_ticks next = start + time_to_earn(static_cast<double>(wanted.weight), unit);
+        if (due_.compare_exchange(due, next, order::acquire)) {
+            wanted.token = static_cast<std::uint64_t>(next);
+            return answer::yes();
+        }
+    }
+}
+
+/// Once someone else has been admitted, giving it back could let two through at once.
+void cell_rate::undo(const claim& taken) noexcept {
+    auto ours = static_cast<rate_ticks>(taken.token);
+    const rate_ticks cost = time_to_earn(static_cast<double>(taken.weight), present_pace().unit);
+    due_.compare_exchange(ours, ours - cost, order::relaxed);
+}
+
+/// Without a chosen burst, a request may run up any debt that the clock can hold.
+std::int64_t cell_rate::heaviest() const noexcept {
+    if (chosen_burst_) return *chosen_burst_;
+    return static_cast<std::int64_t>(std::min(longest_span / present_pace().unit,
+                                              static_cast<double>(semaphore_state::max_count)));
+}
+
+void cell_rate::set_limit_at(std::int64_t limit, time_point now) {
+    const auto count = static_cast<double>(limit);
+    const pace before = present_pace();
+    const pace after = pace_for(count);
+    if (after.unit == before.unit && after.burst == before.burst) return adopt(count, after);
+
+    const rate_ticks present = now.time_since_epoch().count();
+    const rate_ticks due = due_.exchange(pace_is_changing, order::relaxed);
+    adopt(count, after);
+
+    // What is in hand stays the same, so a larger burst has yet to be earned.
+    const double spent = exact_span(std::max<rate_ticks>(due - present, 0)) / before.unit;
+    const double owed = spent + static_cast<double>(after.burst - before.burst);
+    const rate_ticks next =
+        owed > 0 ? present + time_to_earn(owed, after.unit) : present - catch_up().count() - 1;
+    // It must differ, to fail an exchange that was prepared at the old pace.
+    due_.store(next != due ? next : next + 1, order::release);  // pairs with try_take()
+}
+
+cell_rate::pace cell_rate::pace_for(double count) const {
+    const exact_span exact = exact_span(period_) / count;
+    const exact_span unit = exact < coarse_unit ? exact : exact_span(std::ceil(exact.count()));
+    const double burst = chosen_burst_ ? static_cast<double>(*chosen_burst_)
+                                       : std::max(1.0, std::floor(usual_lateness / exact));
+    const bool is_in_range = count <= static_cast<double>(semaphore_state::max_count) &&  // no NaN
+                             unit >= shortest_unit && burst * unit <= longest_span;
+    if (!is_in_range) {
+        throw std::invalid_argument(
+            "tollgate: a rate must be above 0 and at most 1e12 a second, and earn its burst "
+            "within 30 years, not " +
+            rate_name(count, period_));
+    }
+    return {unit, chosen_burst_.value_or(static_cast<std::int64_t>(burst))};
+}
+
+void cell_rate::adopt(double count, const pace& next) noexcept {
+    // Release: pairs with present_pace(). Whoever sees either figure finds that TAT has changed.
+    unit_bits_.store(std::bit_cast<std::uint64_t>(next.unit.count()), order::release);
+    burst_.store(next.burst, order::release);
+    count_.store(static_cast<std::int64_t>(std::ceil(count)), order::relaxed);
 }
 
 }  // namespace tollgate::detail
