@@ -5,6 +5,7 @@ import contextlib
 import os
 import pathlib
 import resource
+import select
 import socket
 import subprocess
 import tempfile
@@ -63,6 +64,10 @@ class HeldRequest:
             self.connection.sendall(
                 f"HTTP/1.0 429 Too Many Requests\r\nRetry-After: {retry_after}\r\n\r\n".encode())
 
+    def redirect(self, location):
+        with self.connection:
+            self.connection.sendall(f"HTTP/1.0 302 Found\r\nLocation: {location}\r\n\r\n".encode())
+
 
 class Nginx:
     def __init__(self, cleanup, folder, limit_conn, tls):
@@ -106,6 +111,10 @@ class Nginx:
         return [HeldRequest(self.cleanup.enter_context(self.upstream.accept()[0]))
                 for _ in range(count)]
 
+    def has_request(self):
+        """Gives one more request to /held a moment to arrive."""
+        return bool(select.select([self.upstream], [], [], 0.1)[0])
+
     def log(self, at_least):
         """The requests that nginx has finished. It logs each just after answering it."""
         log = self.folder / "access.log"
@@ -129,13 +138,13 @@ class FetchTest(unittest.TestCase):
         path.write_bytes(urls if isinstance(urls, bytes) else "\n".join([*urls, ""]).encode())
         return path
 
-    def start(self, *arguments, **options):
+    def start(self, *arguments, env=(), **options):
         """Starts tollgate-fetch. Its output goes to files, unless the options say otherwise."""
         with open(self.folder / "out", "w") as out, open(self.folder / "err", "w") as err:
             options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, **options}
             return self.cleanup.enter_context(Process(
                 [os.environ["TOLLGATE_FETCH"], *map(str, arguments)],
-                env={**os.environ, "no_proxy": "*"}, bufsize=0, **options))
+                env={**os.environ, "no_proxy": "*", **dict(env)}, bufsize=0, **options))
 
     def written(self, stream):
         return (self.folder / stream).read_bytes().decode()

@@ -32,10 +32,7 @@ class Limiter(FetchTest):
         process = self.start("--limiter", "aimd:2", self.list_of(urls))
         first, second = server.hold(2)
         first.refuse(retry_after=0)
-        time.sleep(0.1)  # The limit is now 1, so the retry must wait for `second`.
-        server.upstream.setblocking(False)
-        self.assertRaises(BlockingIOError, server.upstream.accept)
-        server.upstream.setblocking(True)
+        self.assertFalse(server.has_request(), "the limit is now 1, so the retry waits for `second`")
         second.answer()
         server.hold(1)[0].answer()
         self.assertEqual(self.finish(process), (0, rows(urls), ""))
@@ -66,13 +63,57 @@ class Limiter(FetchTest):
             request.answer()
         self.assertEqual(self.finish(process), (0, rows(urls), ""))
 
-    def test_a_retry_after_of_a_day_fails_at_once(self):
+    def test_a_long_retry_after_fails_the_hosts_other_urls_without_a_request(self):
         server = self.nginx()
-        urls = server.urls("held", 2)
-        process = self.start("--limiter", "fifo:1", self.list_of(urls))
-        server.hold(1)[0].refuse(retry_after=86400)
-        server.hold(1)[0].refuse(email.utils.formatdate(time.time() + 86400, usegmt=True))
-        self.assertEqual(self.finish(process)[:2], (1, rows(urls, status="429", size=0)))
+        urls, other = server.urls("held", 500), [on_other_host(server.urls("ok", 1)[0])]
+        tomorrow = email.utils.formatdate(time.time() + 86400, usegmt=True)
+        # The rate has room for two requests, so those that fail must take none of it.
+        for runs, retry_after in enumerate([3600, tomorrow, 2 ** 62], start=1):
+            with self.subTest(retry_after):
+                process = self.start("--limiter", "fifo:1+rate:1/h,burst=2",
+                                     self.list_of(urls + other))
+                server.hold(1)[0].refuse(retry_after)
+                result = self.finish(process)
+                self.assertEqual(result[:2], (1, rows(urls[:1], "429", 0) + rows(urls[1:], "000", 0)
+                                              + rows(other)))
+                self.assertEqual(result.err.count("127.0.0.1 sent a Retry-After"), 499)
+                self.assertEqual(len(server.log(at_least=2 * runs)), 2 * runs)
+
+    def test_a_long_retry_after_fails_urls_that_wait_out_a_short_one(self):
+        server = self.nginx()
+        process = self.start("--limiter", "fifo:2", self.list_of(server.urls("held", 4)))
+        first, second = server.hold(2)
+        first.refuse(retry_after=200)
+        server.log(at_least=1)
+        second.refuse(retry_after=3600)
+        self.assertEqual(self.finish(process).code, 1)
+        self.assertEqual(len(server.log(at_least=2)), 2)
+
+    def test_a_redirect_is_admitted_under_the_host_that_it_leads_to(self):
+        server = self.nginx()
+        urls = [on_other_host(url) for url in server.urls("to-held", 20)]
+        process = self.start("--limiter", "per-key:2", self.list_of(urls))
+        server.log(at_least=20)  # A redirect that waits keeps no place of the host that sent it.
+        for _ in range(10):
+            pair = server.hold(2)
+            self.assertFalse(server.has_request())
+            for request in pair:
+                request.answer()
+        self.assertEqual(self.finish(process), (0, rows(urls), ""))
+
+    def test_a_refusal_after_a_redirect_pauses_the_host_that_refused(self):
+        server = self.nginx()
+        urls = [on_other_host(url) for url in server.urls("to-held", 3)]
+        process = self.start("--limiter", "per-key:1", self.list_of(urls))
+        [first] = server.hold(1)
+        refused_at = time.monotonic()
+        first.refuse(retry_after=1)
+        for _ in urls:
+            [request] = server.hold(1)
+            self.assertGreaterEqual(time.monotonic() - refused_at, 1)
+            request.answer()
+        self.assertEqual(self.finish(process), (0, rows(urls), ""))
+        self.assertEqual([seen.status for seen in server.log(at_least=7)].count(302), 3)
 
     def test_retries_are_bounded(self):
         server = self.nginx()

@@ -6,18 +6,28 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace fetch {
 
+// One request on the way from a listed URL to its body.
+struct hop {
+    std::string listed_url;
+    std::string url = listed_url;
+    int redirects = 0;                            // that led here
+    std::chrono::steady_clock::duration spent{};  // on those
+};
+
 struct response {
-    std::string url;
+    std::string url;         // as listed
     long status = 0;         // 0 unless a whole response arrived
     std::int64_t bytes = 0;  // of the body
     std::string error;       // empty on success
     bool timed_out = false;
     std::chrono::seconds retry_after{};  // 0 without that header
+    std::optional<hop> redirect{};       // if so, the rest is no result
 };
 
 // In lower case, or empty if the URL has none.
@@ -28,14 +38,18 @@ class http_client {
 public:
     explicit http_client(std::chrono::duration<double> timeout);
 
-    // Downloads the body, counts it and throws it away. A failure is reported in the response.
+    // Makes one request, counts the body and throws it away. A failure is reported in the response.
+    // The timeout is for all the hops of a URL together.
+    response request(const hop& step);
+
+    // The same, until there is no redirect left to follow.
     response get(const std::string& url);
 
 private:
     using handle = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
 
     handle take_handle();
-    handle new_handle() const;
+    static handle new_handle();
 
     std::chrono::milliseconds timeout_;
 

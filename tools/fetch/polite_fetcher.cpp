@@ -17,17 +17,17 @@ using tollgate::outcome;
 constexpr std::chrono::milliseconds first_backoff = 10ms;
 constexpr int most_doublings = 8;
 
-// A server that wants longer than this is down, and its URL fails.
+// A server that wants longer than this is down, and its URLs fail until then.
 constexpr std::chrono::seconds longest_retry_after = 5min;
 
 bool is_refusal(const response& result) {
     return result.status == 429 || result.status == 503;
 }
 
-// Any other failure may be quick however busy the server is.
+// A redirect, or any other failure, may be quick however busy the server is.
 outcome outcome_of(const response& result) {
     if (is_refusal(result) || result.timed_out) return outcome::overloaded;
-    return result.error.empty() ? outcome::success : outcome::ignored;
+    return result.error.empty() && !result.redirect ? outcome::success : outcome::ignored;
 }
 
 }  // namespace
@@ -48,38 +48,60 @@ tollgate::limiter polite_fetcher::with_host_pauses(tollgate::limiter&& gate) {
 }
 
 void polite_fetcher::add(const std::string& url) {
-    if (room_.acquire(stop_)) send({.number = added_++, .url = url, .host = host_of(url)});
+    if (room_.acquire(stop_)) send({.number = added_++, .step = {url}});
 }
 
-// The URL that has been refused most goes first, so that it is the one that finds room.
+// The URL that has been refused most goes first, so that it is the one that finds room. A redirect
+// goes before new URLs, whose results could not be reported until it is done.
 void polite_fetcher::send(const job& next) {
     auto dropped = [this, next](tollgate::refusal why) {
-        if (why == tollgate::refusal::cancelled) return;
-        deliver(next.number, {.url = next.url, .error = tollgate::admission_error(why).what()});
+        if (why != tollgate::refusal::cancelled) deliver(next.number, result_of_drop(next, why));
     };
-    int priority = std::min(next.refusals, tollgate::request::max_priority);
-    group_.spawn(
-        {.key = next.host, .priority = priority}, [this, next] { attempt(next); }, dropped);
+    int priority =
+        std::min(next.refusals + std::min(next.step.redirects, 1), tollgate::request::max_priority);
+    std::string host = host_of(next.step.url);
+    group_.spawn({.key = host, .priority = priority}, [this, next] { attempt(next); }, dropped);
 }
 
 void polite_fetcher::attempt(job next) {
     response result;
     try {
-        result = tollgate::blocking([&] { return client_.get(next.url); });
-        if (is_refusal(result) && result.retry_after <= longest_retry_after) {
-            auto backoff = first_backoff * (1 << std::min(next.refusals, most_doublings));
-            auto pause = std::max<std::chrono::milliseconds>(result.retry_after, backoff);
-            pauses_->pause(next.host, std::chrono::steady_clock::now() + pause);
-            if (next.refusals++ < retries_) {
-                tollgate::this_task::report(outcome::overloaded);
-                return send(next);
-            }
+        result = tollgate::blocking([&] { return client_.request(next.step); });
+        tollgate::this_task::report(outcome_of(result));
+        if (result.redirect) {
+            next.step = *result.redirect;
+            return send(next);
+        }
+        if (is_refusal(result) && back_off(next, result.retry_after)) {
+            ++next.refusals;
+            return send(next);
         }
     } catch (const std::exception& error) {  // Every URL needs a result, or the window would stall.
-        result = {.url = next.url, .error = error.what()};
+        result = {.url = next.step.listed_url, .error = error.what()};
+        tollgate::this_task::report(outcome::ignored);
     }
-    tollgate::this_task::report(outcome_of(result));
     deliver(next.number, std::move(result));
+}
+
+// Leaves the host alone for a while, and says whether to try the URL again after that.
+bool polite_fetcher::back_off(const job& refused, std::chrono::seconds retry_after) {
+    std::string host = host_of(refused.step.url);
+    if (retry_after > longest_retry_after) {
+        pauses_->close(host, tollgate::deadline::after(retry_after).when());
+        return false;
+    }
+    auto backoff = first_backoff * (1 << std::min(refused.refusals, most_doublings));
+    auto pause = std::max<std::chrono::milliseconds>(retry_after, backoff);
+    pauses_->pause(host, std::chrono::steady_clock::now() + pause);
+    return refused.refusals < retries_;
+}
+
+response polite_fetcher::result_of_drop(const job& dropped, tollgate::refusal why) {
+    std::string host = host_of(dropped.step.url);
+    return {.url = dropped.step.listed_url,
+            .error = why == tollgate::refusal::closed && pauses_->has_closed(host)
+                         ? "not requested: " + host + " sent a Retry-After of over five minutes"
+                         : tollgate::admission_error(why).what()};
 }
 
 void polite_fetcher::deliver(std::int64_t number, response result) {

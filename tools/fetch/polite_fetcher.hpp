@@ -2,6 +2,7 @@
 
 #include <tollgate/tollgate.hpp>
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -16,6 +17,7 @@ namespace fetch {
 
 // Fetches through any limiter, with the host as the key. It tells the limiter when a server is
 // overloaded, leaves that host alone for a while, and sends the URL through the limiter again.
+// So it does with each redirect, under the host that it leads to.
 class polite_fetcher {
 public:
     // How far it reads ahead of the oldest URL not yet reported, looking for hosts with room.
@@ -32,14 +34,15 @@ public:
 private:
     struct job {
         std::int64_t number;
-        std::string url;
-        std::string host;
+        hop step;
         int refusals = 0;
     };
 
     tollgate::limiter with_host_pauses(tollgate::limiter&& gate);
     void send(const job& next);
     void attempt(job next);
+    bool back_off(const job& refused, std::chrono::seconds retry_after);
+    response result_of_drop(const job& dropped, tollgate::refusal why);
     void deliver(std::int64_t number, response result);
 
     http_client& client_;
