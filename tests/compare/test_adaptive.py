@@ -18,6 +18,7 @@ class Study(CompareTest):
         by_name = {case["name"]: case for case in cases}
         steady, drop = by_name["overload"], by_name["capacity-drop"]
         self.assertEqual(steady["told_goodput_per_s"], steady["best_fixed_goodput_per_s"])
+        self.assertIn("+lifo", steady["best_published"])
         # The backend can serve 1,000 a second for half of the run, and 200 for the other half.
         self.assertGreater(drop["told_goodput_per_s"], drop["goodput_per_s"])
         self.assert_near(drop["told_goodput_per_s"], 600, 0.05)

@@ -17,7 +17,11 @@ class Recommendation(CompareTest):
         self.assertEqual(
             {row["limiter"].split(":")[0] for row in found["results"]},
             {"none", "fixed", "fifo", "lifo", "per-key", "rate", "codel", "aimd", "vegas",
-             "gradient2", "adaptive"})
+             "gradient2", "adaptive", "aimd+lifo", "vegas+lifo", "gradient2+lifo"})
+
+    def test_the_published_rules_are_also_shown_newest_first(self):
+        goodput = {row["limiter"]: row["goodput_per_s"] for row in results("--seeds 1")}
+        self.assertGreater(goodput["vegas+lifo:1000"], 2 * goodput["vegas"])
 
     def test_the_sweep_finds_a_peak_that_is_one_limit_wide(self):
         for seed in (20, 25, 38, 40):
@@ -62,6 +66,39 @@ class Recommendation(CompareTest):
         self.assertEqual((low["capacity"], high["capacity"]), (7, 13))
         self.assert_near(low["goodput_per_s"], 70, 0.001)
         self.assert_near(high["goodput_per_s"], 100, 0.001)
+
+
+class NoRecommendation(CompareTest):
+    def check(self, words, *causes, trace=None):
+        more = ["--trace", self.file("arrival,duration,weight\n" + trace)] if trace else []
+        found = answer(words, *more)
+        self.assertEqual((found["recommendation"]["limiter"], found["recommendation"]["ties"]),
+                         (None, []))
+        self.assertEqual({row["verdict"] for row in found["results"]}, {""})
+        for cause in causes:
+            self.assertIn(cause, found["recommendation"]["why"])
+        report = self.folder / "report.html"
+        for text in (output(words, *more, "--report", report), report.read_text()):
+            self.assertIn("No recommendation", text)
+            self.assertNotIn("Recommended", text)
+
+    def test_milliseconds_read_as_seconds(self):
+        rows = "".join(f"{i / 100},{20 + i % 9}\n" for i in range(200))
+        self.check("--capacity 4 --deadline 200ms", "takes 24s", "--duration-unit ms", trace=rows)
+
+    def test_the_same_when_some_take_no_time_and_so_complete(self):
+        rows = "".join(f"{i / 100},{i % 4 * 20}\n" for i in range(200))
+        self.check("--capacity 4 --deadline 200ms", "--duration-unit ms", trace=rows)
+
+    def test_a_service_time_above_the_deadline(self):
+        self.check("--rate 10/s --service 20s --deadline 200ms", "--service")
+
+    def test_weights_in_another_unit_than_the_limit(self):
+        self.check("--limiter fifo:4", "weighs 900", trace="0,1,900\n1,1,1000\n")
+
+    def test_arrivals_too_dense_for_any_to_be_in_time(self):
+        rows = "".join(f"{i / 1e6},0.1\n" for i in range(200))
+        self.check("--capacity 1 --deadline 200ms --limiter none", "--arrival-unit", trace=rows)
 
 
 class Page(html.parser.HTMLParser):

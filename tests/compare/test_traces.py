@@ -1,6 +1,6 @@
 """Files as people save them."""
 
-from tool import CompareTest, result, run
+from tool import CompareTest, answer, output, result, run
 
 WORDS = "--limiter fifo:1 --trace"
 
@@ -80,6 +80,52 @@ class SameResult(CompareTest):
         self.assertEqual(result(WORDS, "-", input=CLEAN)["elapsed_s"], 4.25)
 
 
+class CoarseClocks(CompareTest):
+    def log(self, spell):
+        """200 a second for half a minute, of 20 ms each: a fifth of what a capacity of 20 serves."""
+        return self.file("arrival,duration\n" + "".join(
+            f"{spell(i // 200)},0.02\n" for i in range(6000)))
+
+    def test_a_light_load_in_whole_seconds_needs_no_limiter(self):
+        for spell, words in ((lambda s: f"31/May/2024:14:00:{s:02} +0000", ""),
+                             (lambda s: 1_700_000_000 + s, ""),
+                             (lambda s: f"{s}.0", ""),
+                             (lambda s: 1000 * (1_700_000_000 + s), "--arrival-unit ms"),
+                             (lambda s: f"{45364 + s / 86400:.9f}", "--arrival-unit d")):
+            with self.subTest(spell(1)):
+                found = answer(words, "--capacity", 20, "--deadline", "100ms", "--trace",
+                               self.log(spell))
+                self.assertEqual(found["recommendation"]["limiter"], "none")
+                self.assertEqual(found["results"][0]["completed"], 6000)
+                self.assertIn("known only to 1s", found["setting"]["arrivals"])
+
+    def test_the_resolution_is_that_of_the_file(self):
+        for spell, resolution in ((lambda s: f"2024-05-31 14:{s:02}", "60s"),
+                                  (lambda s: f"2024-05-31 14:{s:02}:00", "1s"),
+                                  (lambda s: f"2024-05-{s + 1:02}", "24h"),
+                                  (lambda s: s / 10, "100ms"),
+                                  (lambda s: f"14:00:00.{s:03}", "1ms")):
+            with self.subTest(spell(1)):
+                self.assertIn(f"known only to {resolution},", output(WORDS, self.log(spell)))
+
+    def test_the_seed_decides_the_spread(self):
+        path = self.log(str)
+        first, again, other = (result(WORDS, path, "--seed", seed) for seed in (1, 1, 9))
+        self.assertEqual(first, again)
+        self.assertNotEqual(first, other)
+        self.assertIsNotNone(first["wait_ms"]["mean_margin"])
+
+    def test_the_user_may_say_what_the_resolution_is(self):
+        words = "--limiter none --trace"
+        path = self.log(str)
+        self.assertEqual(result(words, path, "--arrival-resolution", "1ns")["peak_in_flight"], 200)
+        self.assertGreater(result(words, path, "--arrival-resolution", "1min")["elapsed_s"], 88)
+
+    def test_rows_of_one_second_keep_their_order(self):
+        path = self.file("arrival,duration\n0,100\n" + "0,0\n" * 9 + "1,0\n")
+        self.assertGreater(result(WORDS, path)["wait_ms"]["mean"], 85_000)
+
+
 class Doubt(CompareTest):
     def test_what_is_ambiguous_names_the_option_that_settles_it(self):
         for content, option, elapsed in (
@@ -115,7 +161,12 @@ class Doubt(CompareTest):
                 ("arrival,time\n0,1\n", "line 1: no column 'duration' among: arrival, time"),
                 ("arrival,duration,Duration\n0,1,2\n", "line 1: two columns"),
                 ("arrival,duration\n", "no rows"),
-                ("", "empty"),
+                ("", "it is empty"),
+                ("\ufeff \r\n\n", "it is empty"),
+                ('\n{"arrival": 0, "duration": 1}\n', "line 2: a quote is out of place"),
+                ('::1 - - [31/May/2024:14:00:00 +0000] "GET / HTTP/1.1" 200 5\n', "raw log"),
+                ('"arrival,duration', "line 1: a quote is out of place or never closed"),
+                ("\n" * 100 + CLEAN, "no header in its first 100 lines"),
                 (CLEAN.encode("utf-16"), "UTF-16")):
             with self.subTest(message):
                 self.assert_rejected(run(WORDS, self.file(content)), "trace.csv", message)

@@ -14,7 +14,7 @@ set(engine
     model/ledger.cpp model/live.cpp model/scenario.cpp model/simulate.cpp ../fetch/http_client.cpp
     trace/csv_file.cpp trace/numbers.cpp trace/timestamps.cpp trace/trace.cpp)
 set(front
-    main.cpp settings.cpp comparison.cpp
+    main.cpp settings.cpp comparison.cpp diagnosis.cpp
     output/data.cpp output/document.cpp output/html.cpp output/prose.cpp
     output/study_tables.cpp output/text.cpp)
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <tollgate/parallel.hpp>
+#include <tollgate/strategy.hpp>
 
 namespace tollgate::compare {
 namespace {
@@ -113,6 +114,16 @@ arena arena::told() const {
     arena other = simulated();
     other.is_told_ = true;
     return other;
+}
+
+std::vector<std::string> published_rules() {
+    std::vector<std::string> specs;
+    for (const char* rule : {"aimd", "vegas", "gradient2"}) {
+        specs.emplace_back(rule);
+        // A limit at the rule's own maximum changes nothing but the order.
+        specs.push_back(fmt::format("{}+lifo:{}", rule, adaptive_options().max));
+    }
+    return specs;
 }
 
 double sweep::highest_goodput() const {

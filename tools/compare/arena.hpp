@@ -45,6 +45,9 @@ private:
     std::vector<std::shared_ptr<const workload>> loads_;
 };
 
+/// The specs of the published adaptive rules, each oldest first and then newest first.
+[[nodiscard]] std::vector<std::string> published_rules();
+
 /// Fixed limits in one order of service, lowest first.
 struct sweep {
     std::string strategy;  ///< `fifo` or `lifo`.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "diagnosis.hpp"
 #include "output/prose.hpp"
 
 namespace tollgate::compare {
@@ -28,13 +29,14 @@ int count_seeds(const settings& wanted) {
                         requests, most_requests / 1'000'000));
     }
     if (wanted.seeds) {
-        if (setting.trace || *wanted.seeds * requests <= most_total_requests) return *wanted.seeds;
+        if (setting.has_exact_arrivals() || *wanted.seeds * requests <= most_total_requests)
+            return *wanted.seeds;
         throw std::invalid_argument(
             fmt::format("--seeds {} makes {:.3g} requests in all, and the limit is {} million",
                         *wanted.seeds, *wanted.seeds * requests, most_total_requests / 1e6));
     }
     const bool has_chance =
-        !setting.trace || setting.client.retries > 0 || setting.backend.flaky > 0;
+        !setting.has_exact_arrivals() || setting.client.retries > 0 || setting.backend.flaky > 0;
     if (wanted.where.is_live || !has_chance) return 1;
     return static_cast<int>(std::clamp<double>(usual_total_requests / requests, 1, usual_seeds));
 }
@@ -62,7 +64,8 @@ std::vector<std::pair<std::string, std::string>> usual_field(const std::vector<s
     add(fmt::format("per-key:{}", (limit + keys - 1) / keys));
     add(fmt::format("rate:{}/s{}", number_text(std::max(bests[better].goodput().mean, 0.01)),
                     has_weights ? ",unit=request" : ""));
-    for (const char* spec : {"adaptive", "aimd", "vegas", "gradient2"}) add(spec);
+    add("adaptive");
+    for (const std::string& spec : published_rules()) add(spec);
     if (keys > 1) {
         // One key may still take it all, but when several wait they take turns.
         add(fmt::format("{}+per-key:{}", bests[better].spec, limit));
@@ -87,14 +90,14 @@ misjudgement misjudge(const arena& ground, const comparison& found, double facto
 
 std::vector<std::string> comparison::ties() const {
     std::vector<std::string> specs;
-    for (std::size_t at = 1; at < order.winners.size(); ++at) {
+    for (std::size_t at = 1; is_conclusive && at < order.winners.size(); ++at) {
         specs.push_back(field[order.winners[at]].spec);
     }
     return specs;
 }
 
 std::string comparison::verdict_on(std::size_t index) const {
-    if (!std::ranges::binary_search(order.winners, index)) return "";
+    if (!is_conclusive || !std::ranges::binary_search(order.winners, index)) return "";
     return order.winners.size() == 1 ? "best" : "tie";
 }
 
@@ -131,6 +134,11 @@ comparison run_comparison(settings wanted, progress& meter) {
         found.field[index].role = roles[index];
     found.order = rank(found.field, wanted.setting.is_batch());
 
+    if (auto cause = diagnose(found.field, ground.first_load(), wanted)) {
+        found.is_conclusive = false;
+        found.why = std::move(*cause);
+        return found;
+    }
     if (wanted.setting.backend.capacity) {
         for (const double factor : {1 - capacity_error, 1 + capacity_error}) {
             found.misjudgements.push_back(misjudge(ground, found, factor));

@@ -26,6 +26,7 @@ struct comparison {
     ranking order;
     std::vector<misjudgement> misjudgements;
 
+    bool is_conclusive = true;  ///< If not, `order` means nothing, and `why` has the likely cause.
     std::string why;
     std::string if_misjudged;
 

@@ -212,6 +212,9 @@ private:
             [&](text value) { trace_.weight_column = value; });
         add("--arrival-unit", "TIME", "What an arrival of 1 means [1s]",
             [&](text value) { trace_.arrival_unit = parse_time(value); });
+        add("--arrival-resolution", "TIME",
+            "Spread arrivals over this; 1ns for none [as they show]",
+            [&](text value) { trace_.arrival_resolution = parse_time(value); });
         add("--duration-unit", "TIME", "What a duration of 1 means [1s]",
             [&](text value) { trace_.duration_unit = parse_time(value); });
         add("--decimal", "MARK", "point or comma, for a file that does not show", [&](text value) {

@@ -60,8 +60,7 @@ void run_case(study_case& one, const std::string& spec, int seeds) {
     for (const char* order : {"fifo", "lifo"}) {
         keep_best(sweep_limits(ground, order).points, one.best_fixed, one.best_fixed_goodput);
     }
-    keep_best(ground.run({"aimd", "vegas", "gradient2"}, ""), one.best_rival,
-              one.best_rival_goodput);
+    keep_best(ground.run(published_rules(), ""), one.best_rival, one.best_rival_goodput);
     one.told_goodput = one.best_fixed_goodput;
     if (one.setting.backend.changes.empty()) return;
     one.told_goodput =

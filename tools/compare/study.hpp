@@ -17,7 +17,7 @@ struct study_case {
     double goodput = 0;
     std::string best_fixed{};
     double best_fixed_goodput = 0;
-    std::string best_rival{};  ///< Of the published adaptive rules.
+    std::string best_rival{};  ///< Of the published adaptive rules, in either order of service.
     double best_rival_goodput = 0;
 
     /// Of the best limit that is told of each change of capacity, and either moves in proportion or

@@ -43,6 +43,21 @@ double time_of(double due, const synthetic_load& load) {
     return (periods * in_seconds(period)) + std::min(rest, calm + ((rest - calm) / factor));
 }
 
+/// Gives each request a random time within its tick of the trace's clock. They keep their order.
+std::shared_ptr<const workload> spread_out(const workload& trace, nanos tick, std::uint64_t seed) {
+    auto made = std::make_shared<workload>(trace);
+    made->resolution.reset();
+    dice random(seed);
+    std::vector<nanos> times;
+    times.reserve(trace.arrivals.size());
+    for (const arrival& each : trace.arrivals) {
+        times.push_back(each.at + scaled(tick, random.uniform()));
+    }
+    std::ranges::sort(times);
+    for (std::size_t row = 0; row < times.size(); ++row) made->arrivals[row].at = times[row];
+    return made;
+}
+
 }  // namespace
 
 void workload::measure_work() noexcept {
@@ -87,7 +102,7 @@ std::optional<nanos> scenario::last_upset() const noexcept {
 }
 
 std::shared_ptr<const workload> scenario::requests(std::uint64_t seed) const {
-    if (trace) return trace;
+    if (trace) return trace->resolution ? spread_out(*trace, *trace->resolution, seed) : trace;
     auto made = std::make_shared<workload>();
     for (std::uint32_t key = 1; key <= load.keys; ++key) {
         made->keys.push_back("key-" + std::to_string(key));

@@ -29,6 +29,9 @@ struct workload {
     nanos length{};     ///< Of the period in which they arrive.
     nanos mean_work{};  ///< Service time × weight.
 
+    /// If a trace's clock is coarse, each request came at some time within this much after `at`.
+    std::optional<nanos> resolution{};
+
     void measure_work() noexcept;
 };
 
@@ -90,6 +93,7 @@ struct scenario {
     client_model client{};
 
     [[nodiscard]] bool is_batch() const noexcept { return !trace && load.batch > 0; }
+    [[nodiscard]] bool has_exact_arrivals() const noexcept { return trace && !trace->resolution; }
     [[nodiscard]] double expected_requests() const noexcept;
 
     /// When the last burst ends or the capacity last changes, if either happens.

@@ -70,7 +70,7 @@ json recommendation_of(const comparison& found) {
                        {"best_limiter", each.best_spec},
                        {"best_goodput_per_s", figure(each.best_goodput)}});
     }
-    return {{"limiter", found.winner().spec},
+    return {{"limiter", found.is_conclusive ? json(found.winner().spec) : json()},
             {"ties", found.ties()},
             {"why", found.why},
             {"if_capacity_is_off", off}};

@@ -85,6 +85,14 @@ std::vector<std::pair<std::string, std::string>> describe(const settings& wanted
     std::vector<std::pair<std::string, std::string>> facts;
     if (!setting.name.empty()) facts.emplace_back("Scenario", setting.name);
     facts.emplace_back("Load", describe_load(setting));
+    if (setting.trace && setting.trace->resolution) {
+        facts.emplace_back(
+            "Arrivals",
+            fmt::format(
+                "known only to {}, so each is spread at random over that time, by the seed; "
+                "--arrival-resolution 1ns takes them as written",
+                time_text(*setting.trace->resolution)));
+    }
     if (!setting.trace && url.empty())
         facts.emplace_back("Service", describe_service(setting.load));
     facts.emplace_back("Backend", url.empty() ? describe_backend(setting.backend) : url);
@@ -96,8 +104,6 @@ std::vector<std::pair<std::string, std::string>> describe(const settings& wanted
 std::string explain_choice(const comparison& found, const settings& wanted) {
     const standing& winner = found.winner();
     const request_counts counts = winner.counts();
-    if (counts.completed == 0) return "Nothing completed, so these runs favour no limiter.";
-
     const double goodput = winner.goodput().mean;
     std::string text = fmt::format(
         "It completes {} requests a second, {} of those offered, with a p99 latency of {} ms.",
@@ -146,6 +152,7 @@ std::string explain_misjudgements(const comparison& found, const settings& wante
 }
 
 std::vector<std::pair<std::string, std::string>> advice(const comparison& found) {
+    if (!found.is_conclusive) return {{"No recommendation", found.why}};
     const std::string& spec = found.winner().spec;
     return {{"Recommended", means_no_limit(spec) ? spec + " (use no limiter)" : spec},
             {"Why", found.why},

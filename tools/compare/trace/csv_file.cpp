@@ -32,6 +32,22 @@ std::string_view take_line(std::string_view& text) {
     return line;
 }
 
+/// For a text in which no line that might be the header could be split into cells.
+std::string why_no_cells(std::string_view text) {
+    for (std::int64_t number = 1; !text.empty(); ++number) {
+        const std::string_view line = trimmed(take_line(text));
+        if (line.empty()) continue;
+        if (number > deepest_header) {
+            return fmt::format("it has no header in its first {} lines", deepest_header);
+        }
+        return fmt::format(
+            "line {}: a quote is out of place or never closed in: {}. A trace is a CSV table with "
+            "a header, so convert a raw log or JSON first",
+            number, printable(line));
+    }
+    return "it is empty";
+}
+
 /// libcsv, fed a line at a time so that an error has a line number.
 class row_parser {
 public:
@@ -112,14 +128,14 @@ void csv_file::load(const std::string& path) {
 }
 
 void csv_file::find_header(const std::vector<std::string>& columns) {
-    std::string problem = "it is empty";  // or else, what the likeliest header lacks
+    std::string problem = why_no_cells(text_);  // or else, what the likeliest header lacks
     std::pair<std::ptrdiff_t, std::size_t> best_match;
     std::string_view rest = text_;
     for (header_line_ = 1; header_line_ <= deepest_header && !rest.empty(); ++header_line_) {
         const std::string_view line = take_line(rest);
         for (const char separator : separators) {
             row_parser parser(separator);
-            if (!parser.feed(line)) continue;
+            if (trimmed(line).empty() || !parser.feed(line)) continue;
             header_ = std::move(parser.cells);
             const auto has = [this](const std::string& name) { return find_column(name) >= 0; };
             const auto missing = std::ranges::find_if_not(columns, has);

@@ -125,6 +125,9 @@ std::optional<moment> timestamp_reader::read_as(const std::string& text,
     std::getline(stream_, zone);
 
     moment found{parts.tod.to_duration(), moment_kind::time_of_day};
+    if (format.find("%S") == std::string::npos) {
+        found.step = parts.has_tod ? nanos(std::chrono::minutes(1)) : nanos(std::chrono::days(1));
+    }
     if (!format.starts_with("%H") && !format.starts_with("%I")) {
         const date::year year = parts.ymd.year();
         if (!parts.ymd.ok() || year < first_year || year > last_year) return std::nullopt;

@@ -19,6 +19,7 @@ enum class moment_kind : std::uint8_t { number, time_of_day, local_time, zoned_t
 struct moment {
     nanos since_epoch;
     moment_kind kind;
+    nanos step = std::chrono::seconds(1);  ///< The smallest whole unit that it is written in.
 };
 
 /// Reads a column of timestamps. For a date such as 01/02/2024, the rest of the column decides.

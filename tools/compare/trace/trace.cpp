@@ -22,6 +22,9 @@ constexpr long double heaviest_weight = 0x1p40;
 /// Unix times up to the year 2096, and no sum or difference of two overflows.
 constexpr long double furthest_arrival_ns = 4e18L;
 
+/// The resolution of arrivals that are taken as they are written.
+constexpr nanos exact = 1ns;
+
 std::vector<std::string> required_columns(const trace_options& options) {
     std::vector<std::string> names{options.arrival_column};
     if (!options.duration_column.empty()) names.push_back(options.duration_column);
@@ -41,6 +44,16 @@ void sort_by_arrival(std::vector<arrival>& arrivals) {
     sorted.reserve(arrivals.size());
     for (const auto& [at, row] : order) sorted.push_back(arrivals[row]);
     arrivals = std::move(sorted);
+}
+
+/// Whether each arrival is a whole number of steps after the first, which is at 0. A spreadsheet's
+/// fractions of a day are so only roughly.
+bool lie_on_grid(const std::vector<arrival>& arrivals, nanos step) {
+    const nanos error = step / 1000;
+    const nanos last = arrivals.back().at;
+    if (last > 0ns && last <= error) return false;  // they differ by nothing but the error
+    return std::ranges::all_of(
+        arrivals, [&](const arrival& each) { return (each.at + error) % step <= 2 * error; });
 }
 
 class trace_reader {
@@ -71,7 +84,10 @@ public:
         if (kind_ == moment_kind::number && !options_.arrival_unit) check_for_day_numbers();
         const nanos first = load_.arrivals.front().at;
         for (arrival& each : load_.arrivals) each.at -= first;
-        load_.length = load_.arrivals.back().at;
+        const nanos resolution =
+            options_.arrival_resolution ? *options_.arrival_resolution : infer_resolution();
+        if (resolution > exact) load_.resolution = resolution;
+        load_.length = load_.arrivals.back().at + load_.resolution.value_or(0ns);
         load_.measure_work();
         return std::move(load_);
     }
@@ -99,7 +115,8 @@ private:
             if (std::abs(ticks) > furthest_arrival_ns) {
                 reject(arrival_, "is too large: if it is in milliseconds, add --arrival-unit ms");
             }
-            return {nanos(std::llround(ticks)), moment_kind::number};
+            return {nanos(std::llround(ticks)), moment_kind::number,
+                    std::max<nanos>(options_.arrival_unit.value_or(1s), 1s)};
         }
         if (const auto stamp = timestamps_.read(cell(arrival_))) return *stamp;
         reject(arrival_, "is neither a number nor a timestamp such as 2024-05-31 14:00:00.25");
@@ -108,7 +125,8 @@ private:
     nanos read_arrival() {
         constexpr std::array kinds{"a number", "a time of day", "a timestamp with no zone",
                                    "a timestamp with a zone"};
-        const auto [at, kind] = read_moment();
+        const auto [at, kind, step] = read_moment();
+        step_ = std::min(step_, step);
         if (load_.arrivals.empty()) {
             kind_ = kind;
             return at;
@@ -152,6 +170,18 @@ private:
         return entry->second;
     }
 
+    /// A clock is too coarse for its log if it gives several requests the same time. Numbers that
+    /// are all equal come from no clock, and describe a batch.
+    [[nodiscard]] nanos infer_resolution() const {
+        const std::vector<arrival>& all = load_.arrivals;
+        const bool has_ties = std::ranges::adjacent_find(all, {}, &arrival::at) != all.end();
+        if (!has_ties || (kind_ == moment_kind::number && all.back().at == 0ns)) return exact;
+        if (lie_on_grid(all, step_)) return step_;
+        nanos step = 1s;
+        while (!lie_on_grid(all, step)) step /= 10;
+        return step;
+    }
+
     /// Rows may be in any order, so 23:59 and 00:01 could be two minutes apart or nearly a day.
     void check_for_midnight() const {
         const auto gap = std::ranges::adjacent_find(
@@ -182,6 +212,7 @@ private:
     timestamp_reader timestamps_;
     csv_file::row row_;
     moment_kind kind_ = moment_kind::number;
+    nanos step_ = never;  // the smallest of any row
     std::unordered_map<std::string, std::uint32_t> key_indices_;
     workload load_;
 };

@@ -17,6 +17,7 @@ struct trace_options {
     std::optional<std::string> key_column;  ///< `key`, if the file has it.
     std::optional<std::string> weight_column;  ///< `weight`, likewise.
     std::optional<nanos> arrival_unit;  ///< Of arrivals that are numbers. By default, seconds.
+    std::optional<nanos> arrival_resolution;  ///< By default, what the arrivals show.
     nanos duration_unit = std::chrono::seconds(1);
     std::optional<char> decimal_mark;
     std::optional<date_order> dates;
