@@ -16,7 +16,7 @@ namespace tollgate::detail {
 /// With T the time that one unit of weight costs, a weight of n is admitted when
 /// now >= TAT - max(0, burst - n) T, and then TAT = t + n T. Here t is TAT, or now if TAT is more
 /// than catch_up() in the past.
-class cell_rate final : public strategy {
+class TOLLGATE_API cell_rate final : public strategy {
 public:
     /// What the count comes to.
     struct pace {
