@@ -25,8 +25,10 @@ constexpr double longest_timeout = 86'400;
 constexpr std::string_view examples = R"(Examples:
   tollgate-bench --demo
   tollgate-bench --report report.html
+  tollgate-bench --benchmark_filter=^everyday/
   tollgate-bench --benchmark_filter='^(fib|gated)' --rounds 21
   tollgate-bench --benchmark_filter=^sweep/task --task-sizes 50ns,2us,1ms
+  tollgate-bench --benchmark_filter=^sweep/grid --limits 2,3,8 --report map.html
   tollgate-bench --benchmark_out=results.json
 
 Google Benchmark's flags, of which --benchmark_list_tests names the rows:)";
@@ -51,7 +53,7 @@ CLI::Validator between(std::chrono::nanoseconds least, std::chrono::nanoseconds 
 }
 
 void add_presets(CLI::App& app, settings& chosen) {
-    CLI::App* presets = app.add_option_group("Presets", "The default takes about a minute");
+    CLI::App* presets = app.add_option_group("Presets", "The default takes about two minutes");
     const auto add = [&](const char* flag, preset value, const char* help) {
         presets->add_flag_callback(flag, [&chosen, value] { chosen.preset = value; }, help);
     };
@@ -67,6 +69,7 @@ void add_options(CLI::App& app, settings& chosen, timing_flags& flags) {
         ->type_name("FILE.html");
     app.add_option("--markdown", chosen.markdown_file, "Write the table as Markdown")
         ->type_name("FILE.md");
+    app.add_flag("--targets", chosen.show_targets, "Also show the project's own targets");
     app.add_option("--cpus", chosen.cpus, "CPUs for each contender (default: all)")
         ->check(CLI::Range(1, cpus));
     app.add_option("--rounds", flags.rounds, "Rounds in each row")
@@ -84,10 +87,11 @@ void add_options(CLI::App& app, settings& chosen, timing_flags& flags) {
     app.add_option("--producers", chosen.producers, "The sweep over producer threads")
         ->delimiter(',')
         ->check(CLI::Range(1, most_threads));
-    app.add_option("--limits", chosen.limits, "The sweep over limits")
+    app.add_option("--limits", chosen.limits, "Limits for the sweep and the heat map")
         ->delimiter(',')
         ->check(CLI::Range(1, 1 << 30));
-    app.add_option("--task-sizes", flags.task_ns, "The sweep over task sizes, such as 100ns,10us")
+    app.add_option("--task-sizes", flags.task_ns,
+                   "Task sizes for the sweep and the heat map, such as 100ns,10us")
         ->type_name("TIME")
         ->delimiter(',')
         ->transform(as_nanoseconds())
