@@ -79,7 +79,7 @@ struct scheduler_options {
     std::function<void(std::exception_ptr)> on_unhandled_error{};
 
     /// Whether a thread outside the pool runs the work that it waits for. By default it does,
-    /// unless `on_thread_start` or `stack_size` is set. With no spares it never does.
+    /// unless a thread hook or `stack_size` is set. With no spares it never does.
     std::optional<bool> callers_work{};
 };
 

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
@@ -105,7 +106,10 @@ std::optional<std::uintptr_t> probe::awaited_lock() const noexcept {
     const std::string_view call = read_about(id_.load(order::relaxed), "syscall", text);
     long number = -1;
     std::from_chars(call.data(), call.data() + call.size(), number);
-    if (number < 0) return std::nullopt;
+    // These wait for the process's own memory map, where more threads only lengthen the queue.
+    constexpr std::array<long, 7> memory_calls{-1,      SYS_mmap,     SYS_munmap, SYS_mremap,
+                                               SYS_brk, SYS_mprotect, SYS_madvise};
+    if (std::ranges::find(memory_calls, number) != memory_calls.end()) return std::nullopt;
     std::uintptr_t address = 0;
     if (const std::size_t digits = call.find("0x"); number == SYS_futex && digits < call.size()) {
         std::from_chars(call.data() + digits + 2, call.data() + call.size(), address, 16);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <new>
-#include <thread>
 
 #include "platform/atomic.hpp"
 #include "platform/pages.hpp"
@@ -17,8 +16,12 @@ void yield() noexcept {
     sched_yield();
 }
 
+// On one futex, so that a probe takes the library's own naps for a queue and not for idle time.
 void nap(std::chrono::nanoseconds length) noexcept {
-    std::this_thread::sleep_for(length);
+    static constinit const atomic<std::uint32_t> never_changes;
+    for (const deadline until(now() + length); now() < until.when();) {
+        futex_wait(never_changes, 0, until);
+    }
 }
 
 std::chrono::nanoseconds probe::cpu_time() const noexcept {

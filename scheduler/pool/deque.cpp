@@ -16,10 +16,6 @@ constexpr std::uint32_t pops_before_quiet = platform::sized(512, 1);
 /// An owner that is running small tasks answers within this.
 constexpr std::chrono::nanoseconds answer_time{platform::sized(1000, 1)};
 
-/// A batch is for a long run of siblings. Recursion rarely goes this deep, and there the oldest job
-/// alone is half of the work.
-constexpr std::int32_t plenty = platform::sized(3 * deque::batch, deque::batch);
-
 constexpr std::uint32_t most_slots = std::uint32_t{1} << 30;  // distances must fit 31 bits
 
 }  // namespace

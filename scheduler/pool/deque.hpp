@@ -25,6 +25,10 @@ class deque : public deque_state {
 public:
     static constexpr std::int32_t batch = platform::sized(16, 2);
 
+    /// A batch is for a long run of siblings. Recursion rarely goes this deep, and there the oldest
+    /// job alone is half of the work.
+    static constexpr std::int32_t plenty = platform::sized(3 * batch, batch);
+
     struct loot {
         std::size_t count = 0;
         std::uint32_t position = 0;  ///< Of the first, which is the oldest.
@@ -73,6 +77,9 @@ public:
 
     [[nodiscard]] bool looks_empty() const noexcept {
         return size(top_.load(order::relaxed), bottom_.load(order::relaxed)) <= 0;
+    }
+    [[nodiscard]] bool has_plenty() const noexcept {
+        return size(top_.load(order::relaxed), bottom_.load(order::relaxed)) >= plenty;
     }
 
     /// Changes when the owner comes down to its last job, so a thief can tell that it is keeping

@@ -115,9 +115,11 @@ void idle_state::note_entry(std::uint64_t word) noexcept {
 bool idle_state::sit_down(member& self) noexcept {
     for (int tried = 0; tried < seats(); ++tried) {
         const int seat = (self.last_seat_ + tried) % seats();
-        atomic<bool>& is_taken = seats_[static_cast<std::size_t>(seat)].is_taken;
-        // Acquire: pairs with empty_seat(), so a seat's tasks see what its earlier tasks did.
-        if (is_taken.load(order::relaxed) || is_taken.exchange(true, order::acquire)) continue;
+        atomic<member*>& holder = seats_[static_cast<std::size_t>(seat)].holder;
+        member* nobody = holder.load(order::relaxed);
+        // Acquires from empty_seat(), so a seat's tasks see what its earlier tasks did, and
+        // releases to successor_of().
+        if (nobody != nullptr || !holder.compare_exchange(nobody, &self, order::acq_rel)) continue;
         int expected = member::standing;
         if (self.seat_.compare_exchange(expected, seat, order::relaxed)) {
             self.last_seat_ = seat;
@@ -132,7 +134,7 @@ bool idle_state::sit_down(member& self) noexcept {
 void idle_state::empty_seat(int seat) noexcept {
     if (seat < 0) return;
     // Release: pairs with sit_down().
-    seats_[static_cast<std::size_t>(seat)].is_taken.store(false, order::release);
+    seats_[static_cast<std::size_t>(seat)].holder.store(nullptr, order::release);
     seat_emptied_.notify_all();
 }
 

@@ -141,6 +141,12 @@ public:
     /// nothing unless a seat is vacant. Says whether it is seated.
     bool enter(member& self, bool may_overdraw) noexcept;
 
+    /// Who has the seat that `self` had last, if anyone.
+    [[nodiscard]] member* successor_of(const member& self) const noexcept {
+        // Acquire: pairs with sit_down().
+        return seats_[static_cast<std::size_t>(self.last_seat_)].holder.load(order::acquire);
+    }
+
     /// For a thread that stands: takes a seat that has been left empty, if there is one.
     [[nodiscard]] bool sit_down(member& self) noexcept;
 
@@ -188,7 +194,7 @@ private:
     static constexpr int bias = 65535 - most_seats;
 
     struct alignas(cache_line) seat_slot {
-        atomic<bool> is_taken;
+        atomic<member*> holder;
     };
 
     void call() noexcept;

@@ -156,16 +156,18 @@ injector::batch injector::take(cursor& next, std::span<job*, bundle_size> into, 
 }
 
 job* injector::take_back(producer& mine) noexcept {
-    job* oldest = nullptr;
-    return mine.bundles.load(order::relaxed) <= 0 && mine.jobs.take({&oldest, 1}) != 0 ? oldest
-                                                                                       : nullptr;
+    return mine.bundles.load(order::relaxed) <= 0 ? mine.jobs.take_one() : nullptr;
+}
+
+bool injector::looks_empty(const producer& one) noexcept {
+    return one.jobs.looks_empty() && one.bundles.load(order::relaxed) <= 0;
 }
 
 bool injector::looks_empty() const noexcept {
     // Acquire: pairs with borrow().
     for (const producer* each = producers_.load(order::acquire); each != nullptr;
          each = each->next) {
-        if (!each->jobs.looks_empty() || each->bundles.load(order::relaxed) > 0) return false;
+        if (!looks_empty(*each)) return false;
     }
     return true;
 }

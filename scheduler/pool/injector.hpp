@@ -53,6 +53,7 @@ public:
     [[nodiscard]] static job* take_back(producer& mine) noexcept;
 
     [[nodiscard]] bool looks_empty() const noexcept;
+    [[nodiscard]] static bool looks_empty(const producer& one) noexcept;
 
 private:
     struct bundle;

@@ -84,7 +84,7 @@ job* worker::rummage(const interest& needs, bool everywhere) noexcept {
     job* found = nullptr;
     while (found == nullptr) {
         job* work = deque_.pop();
-        if (work == nullptr) work = take_queued();
+        if (work == nullptr) work = run_queue_.take_one();
         if (work == nullptr) found = home_.overflow().take_if(wanted);
         if (work == nullptr && found == nullptr) found = leapfrog(needs);
         if (work == nullptr && (found != nullptr || !everywhere)) break;
@@ -213,7 +213,7 @@ void worker::outlast_side_stacks() noexcept {
     count_waiter(-1);
 }
 
-void worker::drop_side_stacks(int kept) noexcept {
+[[gnu::noinline]] void worker::drop_side_stacks(int kept) noexcept {
     std::unique_ptr<platform::side_stack>* rest = &idle_stacks_;
     for (; *rest && kept > 0; --kept) rest = &(*rest)->next;
     while (*rest) *rest = std::move((*rest)->next);

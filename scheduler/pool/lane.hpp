@@ -51,14 +51,22 @@ public:
             // Acquire: pairs with push().
             const std::uintptr_t slot = slots_[(head + count) % capacity].load(order::acquire);
             if ((slot & 1) != lap_of(head + count)) break;
-            // NOLINTNEXTLINE(performance-no-int-to-ptr)
-            into[count] = reinterpret_cast<job*>(slot & ~std::uintptr_t{1});
+            into[count] = job_in(slot);
         }
         // Release: pairs with push(), so our reads end before the slots are written again.
         return count > 0 && is_allowed() &&
                        head_.compare_exchange(head, head + count, order::release)
                    ? count
                    : 0;
+    }
+
+    /// The oldest job. Null if it is empty, or if other threads have taken a whole lap meanwhile.
+    [[nodiscard]] job* take_one() noexcept {
+        for (std::uint64_t head = head_.load(order::acquire);;) {  // as in take()
+            const std::uintptr_t slot = slots_[head % capacity].load(order::acquire);  // likewise
+            if ((slot & 1) != lap_of(head)) return nullptr;
+            if (head_.compare_exchange(head, head + 1, order::acq_rel)) return job_in(slot);
+        }
     }
 
     [[nodiscard]] bool looks_empty() const noexcept {
@@ -80,6 +88,11 @@ public:
     }
 
 private:
+    static job* job_in(std::uintptr_t slot) noexcept {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        return reinterpret_cast<job*>(slot & ~std::uintptr_t{1});
+    }
+
     /// 1 on the first lap, so that zeroed slots are empty.
     static constexpr std::uintptr_t lap_of(std::uint64_t index) noexcept {
         return ~(index / capacity) & 1;

@@ -89,7 +89,7 @@ void monitor::run() noexcept {
 void monitor::tend_waiting_jobs(time_point now) noexcept {
     idle_state& idle = pool_.idle();
     const idle_state::snapshot seen = idle.now();
-    if (seen.vacant() <= 0 && seen.searching() == 0) {
+    if ((seen.vacant() <= 0 && seen.searching() == 0) || seen.lacks_thread()) {
         for (worker& each : pool_.threads()) {
             if (each.keeps_seat() && pool_.has_work()) pool_.release_seat_of(each);
         }
@@ -119,6 +119,10 @@ void monitor::supply_thread(time_point now) noexcept {
 /// The cap is for threads blocked in the user's code. Library waits may pass it when nothing else
 /// could run, or what they wait for would never start.
 bool monitor::may_pass_cap(time_point now) noexcept {
+    const auto is_at_work = [](const worker& each) {
+        return each.is_guest() && each.is_counted() && each.shown.is_in_task();
+    };
+    if (std::ranges::any_of(pool_.threads(), is_at_work)) return false;
     if (pool_.are_all_waiting()) return time_without_progress(now) > standstill;
     const idle_state::snapshot seen = pool_.idle().now();
     const int blocked = seen.threads() - pool_.waiters();

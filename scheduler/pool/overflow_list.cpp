@@ -36,7 +36,7 @@ void overflow_list::close_held(std::size_t list, bool is_closed) noexcept {
     publish(stocked_.load(order::relaxed));
 }
 
-job* overflow_list::take_among(set allowed) noexcept {
+[[gnu::noinline]] job* overflow_list::take_among(set allowed) noexcept {
     const std::lock_guard guard(lock_);
     const set candidates = open_.load(order::relaxed) & allowed;
     return candidates != 0 ? unlink(lowest_of(candidates), nullptr) : nullptr;
@@ -52,10 +52,15 @@ job* overflow_list::take_in_turn(std::uint32_t turn) noexcept {
     return take_among(candidates);
 }
 
-job* overflow_list::take_if(filter wanted, std::size_t reach) noexcept {
-    if (stocked_.load(order::relaxed) == 0) return nullptr;
+job* overflow_list::take_of(const scope* owner) noexcept {
+    const auto is_owned = [owner](const job& each) { return each.owner == owner; };
+    return take_if_among(bit(first_held) - 1, is_owned, 1);
+}
+
+job* overflow_list::take_if_among(set allowed, filter wanted, std::size_t reach) noexcept {
+    if ((stocked_.load(order::relaxed) & allowed) == 0) return nullptr;
     const std::lock_guard guard(lock_);
-    for (set left = stocked_.load(order::relaxed); left != 0; left &= left - 1) {
+    for (set left = stocked_.load(order::relaxed) & allowed; left != 0; left &= left - 1) {
         job* previous = nullptr;
         job* each = lists_[lowest_of(left)].first;
         for (std::size_t seen = 0; each != nullptr && seen < reach; ++seen) {

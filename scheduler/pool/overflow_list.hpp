@@ -43,18 +43,30 @@ public:
         return has_resumed() ? take_among(bit(resumed)) : nullptr;
     }
 
+    [[nodiscard]] job* take_awaited() noexcept {
+        return has_awaited() ? take_among(awaited_lists()) : nullptr;
+    }
+
     /// One that take() would leave for later. Each `turn` serves another list, so none starves.
     [[nodiscard]] job* take_in_turn(std::uint32_t turn) noexcept;
 
+    /// The oldest of some list that is not held, if it belongs to `owner`.
+    [[nodiscard]] job* take_of(const scope* owner) noexcept;
+
     /// The first that is `wanted`, held or not, among the oldest `reach` of each list.
-    [[nodiscard]] job* take_if(filter wanted, std::size_t reach = everything) noexcept;
+    [[nodiscard]] job* take_if(filter wanted, std::size_t reach = everything) noexcept {
+        return take_if_among(~set{0}, wanted, reach);
+    }
 
     [[nodiscard]] bool looks_empty() const noexcept { return open_.load(order::relaxed) == 0; }
+    [[nodiscard]] bool has_held(std::size_t list) const noexcept {
+        return (stocked_.load(order::relaxed) & bit(first_held + list)) != 0;
+    }
     [[nodiscard]] bool has_resumed() const noexcept {
         return (open_.load(order::relaxed) & bit(resumed)) != 0;
     }
     [[nodiscard]] bool has_awaited() const noexcept {
-        return (open_.load(order::relaxed) & (bit(deferred) - bit(resumed + 1))) != 0;
+        return (open_.load(order::relaxed) & awaited_lists()) != 0;
     }
 
 private:
@@ -72,8 +84,11 @@ private:
 
     static constexpr set bit(std::size_t list) noexcept { return set{1} << list; }
 
+    static constexpr set awaited_lists() noexcept { return bit(deferred) - bit(resumed + 1); }
+
     void put(std::size_t list, job& work) noexcept;
     job* take_among(set allowed) noexcept;
+    job* take_if_among(set allowed, filter wanted, std::size_t reach) noexcept;
     job* unlink(std::size_t list, job* previous) noexcept;
     void publish(set stocked) noexcept;
 

@@ -42,9 +42,10 @@ scheduler_options checked(scheduler_options options) {
 pool::pool(scheduler_options options)
     : options_(checked(std::move(options))),
       fences_(options_.membarrier && platform::has_process_fence()),
-      admits_callers_(
-          options_.spares > 0 &&
-          options_.callers_work.value_or(!options_.on_thread_start && options_.stack_size == 0)),
+      admits_callers_(options_.spares > 0 &&
+                      options_.callers_work.value_or(!options_.on_thread_start &&
+                                                     !options_.on_thread_stop &&
+                                                     options_.stack_size == 0)),
       idle_(options_.workers, fences_) {}
 
 std::shared_ptr<pool> pool::start(scheduler_options options) {
@@ -68,6 +69,12 @@ std::shared_ptr<pool> pool::start(scheduler_options options) {
     }
     if (self.options_.on_thread_start) self.starting_.wait({}, nullptr);
     return lease;
+}
+
+std::uint32_t pool::next_tag() noexcept {
+    constexpr std::uint32_t tags = (1U << 30) - 1;
+    static constinit atomic<std::uint32_t> pools;
+    return 1 + (pools.fetch_add(1, order::relaxed) % tags);
 }
 
 void pool::add_thread() {

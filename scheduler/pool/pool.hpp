@@ -124,7 +124,7 @@ public:
         return options_.on_thread_start ? nullptr : &float_modes_;
     }
 
-    void recheck() noexcept {
+    [[gnu::noinline]] void recheck() noexcept {
         idle_.recheck([this] { return has_work(); });
     }
 
@@ -145,6 +145,16 @@ public:
     /// Threads in a library wait, as against those blocked in the user's code.
     void count_waiter(int delta) noexcept { waiters_.fetch_add(delta, order::relaxed); }
     [[nodiscard]] int waiters() const noexcept { return waiters_.load(order::relaxed); }
+
+    /// Those of them that a thread of the pool has woken, and that have yet to get a CPU.
+    void count_ready(int delta) noexcept { ready_.fetch_add(delta, order::relaxed); }
+    [[nodiscard]] bool has_ready_threads() const noexcept {
+        return ready_.load(order::relaxed) > 0;
+    }
+
+    /// As host::pool_tag().
+    [[nodiscard]] std::uint32_t tag() const noexcept { return tag_; }
+
     [[nodiscard]] bool are_all_waiting() const noexcept {
         return waiters() >= idle_.now().threads();
     }
@@ -223,6 +233,7 @@ public:
 
 private:
     void post_from_outside(job& work) noexcept;
+    [[nodiscard]] static std::uint32_t next_tag() noexcept;
     void add_thread();
     void shut_down() noexcept;
     void call_hook(const thread_hook& hook, int number) const noexcept;
@@ -233,6 +244,7 @@ private:
     const std::uint32_t generation_ = platform::fork_generation;
     const platform::cpu_mask affinity_ = platform::cpu_mask::of_this_thread();
     const platform::float_modes float_modes_ = platform::float_modes::of_this_thread();
+    const std::uint32_t tag_ = next_tag();
     const bool admits_callers_;
     std::weak_ptr<pool> lease_;
     injector injector_;
@@ -242,6 +254,7 @@ private:
     alignas(cache_line) event_count low_water_;
     atomic<bool> is_starving_;
     atomic<int> paused_;
+    atomic<int> ready_;
     atomic<worker*> keeper_;
     alignas(cache_line) overflow_list overflow_;
     alignas(cache_line) throttle throttle_{overflow_};

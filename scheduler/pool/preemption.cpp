@@ -24,8 +24,10 @@ using namespace std::chrono_literals;
 /// A stand-in starts jobs for this long, so that a crowd of small ones does not need a pause each.
 constexpr std::chrono::nanoseconds interlude_time = 2ms;
 
-/// An interloper that reaches no checkpoint may be spinning until the paused thread goes on.
+/// An interloper that reaches no checkpoint may be spinning until the paused thread goes on, so a
+/// pause must end. A pool of one worker holds out longer, since its user counts on one at a time.
 constexpr std::chrono::nanoseconds longest_pause{platform::sized(100'000'000, 10'000'000)};
+constexpr std::chrono::nanoseconds longest_pause_of_one = platform::sized(20, 1) * longest_pause;
 constexpr std::chrono::nanoseconds seat_poll = 2ms;
 
 /// After a pause, a thread lets no new job by for this many times as long.
@@ -42,6 +44,7 @@ constexpr std::uint32_t most_steps_per_clock = 32;
 bool worker::has_kept_others_waiting() noexcept {
     is_preempted_.store(false, order::relaxed);
     owes_turn_ = true;
+    jobs_to_fair_turn_ = 1;
     const bool was_asked = std::exchange(preempted_in_, roots()) == roots();
     const std::uint32_t turns = home_.turns();
     return std::exchange(turns_seen_, turns) == turns && was_asked;
@@ -76,7 +79,8 @@ bool worker::has_kept_others_waiting() noexcept {
 void worker::await_seat() noexcept {
     shown.is_paused.store(true, order::relaxed);
     event_count& emptied = idle_.seat_emptied();
-    const deadline until = deadline::after(longest_pause);
+    const deadline until =
+        deadline::after(idle_.seats() == 1 ? longest_pause_of_one : longest_pause);
     std::uint32_t subscription = emptied.subscribe();
     do {
         emptied.sleep(subscription, deadline::after(seat_poll));
@@ -88,12 +92,15 @@ void worker::await_seat() noexcept {
     if (!is_counted()) idle_.enter(*this, true);
 }
 
-void worker::run_interlude() noexcept {
+[[gnu::noinline]] void worker::run_interlude() noexcept {
+    constexpr int jobs_per_turn = 8;  // or coroutines that wake each other would have it all
     const deadline until = deadline::after(interlude_time);
+    int jobs = 0;
     do {
         job* work = deque_.pop();
+        if (work == nullptr && ++jobs % jobs_per_turn == 0) work = take_overdue();
         if (work == nullptr) work = home_.overflow().take_resumed();
-        if (work == nullptr) work = take_queued();
+        if (work == nullptr) work = run_queue_.take_one();
         if (work == nullptr) work = take_overdue();
         if (work == nullptr) break;
         shown.is_interloper.store(true, order::relaxed);
@@ -104,9 +111,8 @@ void worker::run_interlude() noexcept {
 
 /// A job that the usual order would leave waiting. Each call starts with another kind of queue.
 job* worker::take_overdue() noexcept {
-    if (job* work = home_.overflow().take_resumed()) return work;
     const pool::urgency least = home_.overdue();
-    if (least < pool::urgency::queued) return nullptr;
+    if (least < pool::urgency::queued) return home_.overflow().take_resumed();
     // Its own batch may be older than any of the others, but not than another producer's jobs.
     if (!run_queue_.looks_empty()) return take_injected();
 
@@ -125,26 +131,19 @@ job* worker::take_overdue() noexcept {
     return work;
 }
 
-void worker::slow_checkpoint() noexcept {
-    home_.has_monitor() ? checkpoint() : keep_time();
-}
-
+/// With no monitor to ask it, a thread goes by the clock. It fires no timer here, since a stop
+/// callback must not run on top of a task.
 bool worker::is_wanted_elsewhere() noexcept {
-    if (!home_.has_monitor()) keep_time();
+    if (!home_.has_monitor() && --steps_to_clock_ == 0) {
+        const time_point now = platform::now();
+        const bool is_due =
+            now - clock_read_ >= time_slice || now >= home_.timers().next_due().when();
+        steps_per_clock_ = is_due ? 1 : std::min(2 * steps_per_clock_, most_steps_per_clock);
+        steps_to_clock_ = steps_per_clock_;
+        if (is_due) clock_read_ = now;
+        owes_turn_ = owes_turn_ || is_due;
+    }
     return owes_turn_ || is_preempted_.load(order::relaxed);
-}
-
-/// Does the monitor's part, as far as it can be done with no thread to spare.
-void worker::keep_time() noexcept {
-    if (--steps_to_clock_ > 0) return;
-    const time_point now = platform::now();
-    const bool is_due = now - clock_read_ >= time_slice;
-    steps_per_clock_ = is_due ? 1 : std::min(2 * steps_per_clock_, most_steps_per_clock);
-    steps_to_clock_ = steps_per_clock_;
-    if (!is_due) return;
-    clock_read_ = now;
-    owes_turn_ = true;
-    home_.timers().fire_due();
 }
 
 }  // namespace tollgate::detail

@@ -41,6 +41,9 @@ public:
     /// Identifies the limit that its jobs were admitted under, if any.
     [[nodiscard]] virtual const void* limit_tag() const noexcept { return nullptr; }
 
+    /// How many of its jobs that limit lets be queued or running at once.
+    [[nodiscard]] virtual std::int64_t window() const noexcept { return INT64_MAX; }
+
     /// Whether some of its jobs are waiting to be admitted under that limit.
     [[nodiscard]] virtual bool has_backlog() const noexcept { return false; }
 

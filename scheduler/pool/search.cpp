@@ -29,49 +29,75 @@ constexpr nanoseconds linger_time{platform::sized(2000, 0)};
 /// it work.
 constexpr nanoseconds search_slice{platform::sized(2000, 0)};
 
+/// A thief that took each of a producer's tiny tasks as it came would slow that producer to its own
+/// pace. If the gate has room for a batch, it gives one a microsecond to build up.
+constexpr int batching_steps = platform::sized(4, 0);
+constexpr nanoseconds batching_step = 250ns;
+
+/// Several time slices. The threads that are ready may never all have come back at once.
+constexpr nanoseconds longest_make_way{platform::sized(10'000'000, 1)};
+
 /// See steal_grace::end_steal(). Measured on loops that just repay a second thread.
 constexpr int deque_cost_factor = 6;
 
 }  // namespace
 
 job* worker::next_job() noexcept {
-    if (is_wanted_elsewhere()) [[unlikely]] {
-        owes_turn_ = false;
-        is_preempted_.store(false, order::relaxed);
-        home_.count_turn();
-        const bool leaves_waiters = home_.overflow().has_awaited();
-        if (job* work = take_overdue()) {
-            shown.is_interloper.store(leaves_waiters, order::relaxed);
-            return work;
-        }
+    if (--jobs_to_fair_turn_ == 0 || is_preempted_.load(order::relaxed)) [[unlikely]] {
+        if (job* work = take_turn()) return work;
     }
-    if (++ticks_ % fairness_period == 0) {
-        if (job* work = take_fair_turn()) return work;
-    }
-
     job* work = home_.overflow().take_resumed();
     if (work == nullptr && !deque_.looks_empty()) work = deque_.pop();
-    if (work == nullptr) work = take_queued();
-    if (work == nullptr) work = home_.overflow().take();
-    if (work == nullptr) {
-        // A producer at a gate is waiting for its task to end, and will not run it itself.
-        is_fed_by_gate_ = creditor_ != nullptr && creditor_->limit_tag() != nullptr;
-        if (!is_fed_by_gate_) settle();
-        work = look_around(is_fed_by_gate_ ? nullptr : &grace_);
+    if (work == nullptr) work = run_queue_.take_one();
+    if (work == nullptr) return next_job_from_elsewhere();
+    if (home_.low_water().is_awaited()) [[unlikely]] {
+        signal_low_water();
     }
-    if (home_.low_water().is_awaited() && has_nothing_to_steal() &&
-        home_.injected().looks_empty()) {
-        home_.low_water().notify_all();
+    return work;
+}
+
+[[gnu::noinline]] job* worker::next_job_from_elsewhere() noexcept {
+    // A producer at a gate is waiting for its task to end, and will not run it itself.
+    window_ = creditor_ != nullptr ? creditor_->window() : INT64_MAX;
+    if (!home_.overflow().looks_empty() || home_.has_ready_threads()) {
+        // Its siblings add no waiter that their producer would not have added. Anything else must
+        // wait until whoever needed these jobs has been told, and has had its chance.
+        if (job* work = home_.overflow().take_of(creditor_)) return work;
+        settle();
+    } else if (!is_fed_by_gate()) {
+        settle();
     }
+    if (!let_ready_threads_by()) return nullptr;
+    job* const work = look_around(is_fed_by_gate() ? nullptr : &grace_);
+    if (home_.low_water().is_awaited()) signal_low_water();
     return work != nullptr || search_time_ == 0ns ? work : poll(linger_time);
+}
+
+/// A thread that has been woken may wait for a CPU for a whole time slice, and new work that
+/// started meanwhile would be one more branch of waiting threads. False if it has taken our place.
+bool worker::let_ready_threads_by() noexcept {
+    if (!home_.has_ready_threads()) [[likely]] {
+        return true;
+    }
+    const deadline until = deadline::after(longest_make_way);
+    for (backoff patience; home_.has_ready_threads() && !has_passed(until);) {
+        platform::yield();
+        if (home_.has_ready_threads()) patience.wait();
+    }
+    return may_go_on();
+}
+
+[[gnu::noinline]] void worker::signal_low_water() noexcept {
+    if (has_nothing_to_steal() && home_.injected().looks_empty()) home_.low_water().notify_all();
 }
 
 /// Looks again and again for `length`, and at least once.
 job* worker::poll(nanoseconds length) noexcept {
     job* work = nullptr;
-    if (is_fed_by_gate_) {
+    if (is_fed_by_gate()) {
         for (spin polling(length); work == nullptr && polling.again();) {
             if (home_.has_yielding_producer()) platform::yield();
+            if (!let_ready_threads_by()) break;
             work = look_around(nullptr);
         }
         return work;
@@ -80,16 +106,18 @@ job* worker::poll(nanoseconds length) noexcept {
     grace_.refresh(began);
     do {
         pause_for(grace_.length() / 2);
+        if (!let_ready_threads_by()) break;
         work = look_around(&grace_);
     } while (work == nullptr && platform::now() - began < length);
     return work;
 }
 
-job* worker::search(bool was_called) noexcept {
+[[gnu::noinline]] job* worker::search(bool was_called) noexcept {
     if (!is_seated() || idle_.now().is_overdrawn()) return nullptr;
     // Settling up, or firing timers, may have posted something, and it may have had to leave jobs.
     job* work = deque_.pop();
-    if (work == nullptr) work = take_queued();
+    if (work == nullptr) work = run_queue_.take_one();
+    if (work == nullptr && !let_ready_threads_by()) return nullptr;
     if (work == nullptr && was_called) {
         if (home_.take_call_for_oldest()) work = take_overdue();
         if (work == nullptr) work = home_.overflow().take();
@@ -100,11 +128,11 @@ job* worker::search(bool was_called) noexcept {
     if (work != nullptr) return work;
 
     home_.low_water().notify_all();
-    if (!was_called) dry_since_ = platform::now();
+    dry_since_ = platform::now();
     for (deadline until = deadline::after(search_time_); search_time_ > 0ns;) {
         work = poll(search_slice);
         if (work != nullptr) {
-            if (!was_called) search_time_ = home_.options().idle_spin;
+            search_time_ = home_.options().idle_spin;
             return work;
         }
         // An owner that keeps up with its own jobs would wake us with the next.
@@ -113,36 +141,49 @@ job* worker::search(bool was_called) noexcept {
             until = deadline::after(search_time_);
         }
         const idle_state::snapshot seen = idle_.now();
-        if (has_passed(until) || seen.is_stopping() || seen.is_overdrawn() || !is_seated()) break;
+        if (has_passed(until) || seen.is_stopping() || seen.is_overdrawn()) break;
         platform::yield();
+        if (!is_seated() && (is_counted() || !idle_.enter(*this, false))) break;
     }
     return nullptr;
 }
 
 job* worker::look_around(steal_grace* grace) noexcept {
+    if (!is_seated()) return nullptr;
     job* work = home_.overflow().take();
     if (work == nullptr) work = take_injected(grace);
     return work != nullptr ? work : steal(grace);
 }
 
-/// Each kind of queue in turn. While threads sleep for want of queued jobs, new work would only add
-/// to them, so it waits for the monitor's slower turns.
-job* worker::take_fair_turn() noexcept {
+/// Looks past the usual order: at what is overdue if it has been asked to, and else at each kind of
+/// queue in turn.
+[[gnu::noinline]] job* worker::take_turn() noexcept {
+    const bool is_fair_turn = jobs_to_fair_turn_ == 0;
+    if (is_fair_turn) jobs_to_fair_turn_ = home_.has_monitor() ? fairness_period : 1;
+    if (is_wanted_elsewhere()) {
+        owes_turn_ = false;
+        is_preempted_.store(false, order::relaxed);
+        if (!home_.has_monitor()) home_.timers().fire_due();
+        home_.count_turn();
+        const bool leaves_waiters = home_.overflow().has_awaited();
+        if (job* work = take_overdue()) {
+            shown.is_interloper.store(leaves_waiters, order::relaxed);
+            return work;
+        }
+    }
+    if (!is_fair_turn) return nullptr;
+    // With no monitor it comes here for every job, to keep time.
+    if (!home_.has_monitor() && ++jobs_kept_time_for_ % fairness_period != 0) return nullptr;
+
     constexpr std::uint32_t turns_per_steal = 32;  // since a steal can cost a process fence
-    const std::uint32_t turn = ticks_ / fairness_period;
+    const std::uint32_t turn = ++fair_turns_;
     if (turn % 2 == 0) return deque_.pop_oldest();
-    if (!run_queue_.looks_empty()) return take_queued();
-    if (home_.overflow().has_awaited()) return nullptr;
+    if (job* work = run_queue_.take_one()) return work;
+    // While threads sleep for want of queued jobs, any others would only add to those threads. So
+    // they wait for the monitor's turns, which come more slowly and let only a few in.
+    if (job* work = home_.overflow().take_awaited()) return work;
     if (turn % turns_per_steal == 1) return steal();
     return turn % 4 == 1 ? take_injected() : home_.overflow().take_in_turn(turn / 4);
-}
-
-job* worker::take_queued() noexcept {
-    job* work = nullptr;
-    while (!run_queue_.looks_empty()) {
-        if (run_queue_.take({&work, 1}) != 0) return work;
-    }
-    return nullptr;
 }
 
 job* worker::take_injected(steal_grace* grace) noexcept {
@@ -179,13 +220,21 @@ job* worker::steal(function_ref<bool(const worker&)> is_victim, steal_grace* gra
 
 job* worker::steal_from(worker& victim, steal_grace* grace) noexcept {
     // The run queue first, since its jobs are older than anything that the present task has pushed.
-    if (job* work = victim.take_queued()) return work;
-    if (grace != nullptr && !victim.outlasts(*grace)) return nullptr;
+    if (job* work = victim.run_queue_.take_one()) return work;
+    if (victim.deque_.has_plenty()) {
+        grace = nullptr;
+    } else if (grace != nullptr) {
+        if (!victim.outlasts(*grace)) return nullptr;
+    } else if (is_fed_by_gate() && window_ > deque::plenty) {
+        for (int step = 0; step < batching_steps && !victim.deque_.has_plenty(); ++step) {
+            pause_for(batching_step);
+        }
+    }
     std::array<job*, deque::batch> taken;
     const std::size_t most = run_queue_.looks_empty() ? taken.size() : 1;
     const std::size_t count = victim.deque_.steal(std::span(taken).first(most)).count;
     if (count == 0) return nullptr;
-    if (grace != nullptr && count == 1) grace->end_steal(deque_cost_factor);
+    if (grace != nullptr) grace->end_steal(deque_cost_factor);
     return keep_rest(std::span(taken).first(count), nullptr);
 }
 

@@ -12,10 +12,14 @@ throttle::convoy* throttle::join(const void* resource, ancestry origin) noexcept
     };
     auto* found = std::ranges::find_if(convoys_, is_ours);
     if (found == convoys_.end()) {
-        found = std::ranges::find(convoys_, 0, &convoy::members_);
+        // A list that still has an earlier convoy's jobs would hide them again.
+        found = std::ranges::find_if(convoys_, [&](const convoy& each) {
+            return each.members_ == 0 &&
+                   (each.like_.root == origin.root || !jobs_.has_held(list_of(each)));
+        });
         if (found == convoys_.end()) return nullptr;
         found->resource_ = resource;
-        found->moves_.store(0, order::relaxed);
+        found->last_move_.store(0, order::relaxed);
     }
     if (found->members_++ == 0) {
         found->like_ = origin;
@@ -36,14 +40,15 @@ bool throttle::leave(convoy& joined) noexcept {
 
 void throttle::note_move(const void* resource) noexcept {
     if (!is_active()) return;
+    const deadline::clock::rep now = platform::now().time_since_epoch().count();
     const std::lock_guard guard(lock_);
     for (convoy& each : convoys_) {
-        if (each.resource_ == resource) each.moves_.fetch_add(1, order::relaxed);
+        if (each.resource_ == resource) each.last_move_.store(now, order::relaxed);
     }
 }
 
 /// Under the lock, so the list is still closed, and whoever opens it will find the job.
-bool throttle::hold(job& work) noexcept {
+[[gnu::noinline]] bool throttle::hold(job& work) noexcept {
     if (work.owner->is_under_way(work)) return false;
     const ancestry origin = work.owner->origin();
     const std::lock_guard guard(lock_);

@@ -23,8 +23,11 @@ class throttle {
 public:
     class convoy {
     public:
-        /// How many waits at its resource have ended since it formed.
-        [[nodiscard]] std::int64_t moves() const noexcept { return moves_.load(order::relaxed); }
+        /// When a wait for its resource last ended. Long ago if none has since it formed.
+        [[nodiscard]] deadline::clock::time_point last_move() const noexcept {
+            return deadline::clock::time_point(
+                deadline::clock::duration(last_move_.load(order::relaxed)));
+        }
 
     private:
         friend class throttle;
@@ -32,7 +35,7 @@ public:
         const void* resource_ = nullptr;
         ancestry like_;
         int members_ = 0;
-        atomic<std::int64_t> moves_;
+        atomic<deadline::clock::rep> last_move_;
     };
 
     explicit throttle(overflow_list& jobs) noexcept : jobs_(jobs) {}

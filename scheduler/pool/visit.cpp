@@ -17,6 +17,7 @@ visit::visit(pool& host, entry terms) noexcept : host_(host) {
     producer_handle* const handle = host.admits_callers() ? producer_handle::of(host) : nullptr;
     worker* const guest = handle != nullptr ? handle->guest() : nullptr;
     if (guest == nullptr) return;
+    if (terms == entry::in_turn && !injector::looks_empty(handle->lane())) return;
     guest->shown.is_visiting.store(true, order::relaxed);
     if (!guest->is_seated() && !take_seat(*guest) && terms != entry::always) {
         guest->shown.is_visiting.store(false, order::relaxed);

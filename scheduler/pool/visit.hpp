@@ -18,7 +18,8 @@ class visit {
 public:
     enum class entry : std::uint8_t {
         if_seated,
-        always,  ///< With no seat to be had it works beside the pool, uncounted.
+        in_turn,  ///< The same, unless jobs that it has posted are still queued.
+        always,   ///< With no seat to be had it works beside the pool, uncounted.
     };
 
     /// The calling thread must belong to no pool, and `host` must outlast the visit.

@@ -42,9 +42,14 @@ constexpr int gate_yields = platform::sized(4, 0);
 constexpr nanoseconds shortest_convoy_poll = 100us;
 constexpr nanoseconds longest_convoy_poll = 2ms;
 
-// For each thread that waits, how long a task stays in a convoy that stands, and in one that moves.
-constexpr nanoseconds standing_convoy_step = 1ms;
-constexpr nanoseconds moving_convoy_step = 20ms;
+/// A convoy that has not moved for this long may be waiting for a job that it holds back.
+constexpr nanoseconds convoy_standstill = 250ms;
+
+/// How long a task stays in a convoy while some thread computes. One that moves needs no more
+/// threads, so they come ever more slowly, and only so that no held job starves.
+nanoseconds convoy_patience(bool is_moving, int waiters) noexcept {
+    return is_moving ? 20ms * waiters : 1ms * std::min(waiters, 8);
+}
 
 }  // namespace
 
@@ -57,7 +62,7 @@ void worker::help(const interest& needs, function_ref<bool()> done) noexcept {
     deadline give_up;
     for (;;) {
         if (!may_leave) {
-            slow_checkpoint();
+            checkpoint();
         } else if (!is_seated() ||
                    (is_preempted_.load(order::relaxed) && has_kept_others_waiting())) {
             return settle();
@@ -144,7 +149,7 @@ job* worker::leapfrog(const interest& needs) noexcept {
         bool descends = false;
         if (victim.deque_.looks_empty()) {
             // The rest of a batch probably belongs to the same group. No batch is one job's.
-            if (seen->is_of_scope) work = victim.take_queued();
+            if (seen->is_of_scope) work = victim.run_queue_.take_one();
         } else {
             job* oldest = nullptr;
             const deque::loot loot = victim.deque_.steal({&oldest, 1});
@@ -214,10 +219,13 @@ bool worker::wait(latch& event, deadline until, const interest* needs,
     count_waiter(1);
     const auto* const outer_wait = shown.dozing_on.exchange(event.word(), order::relaxed);
 
+    const bool is_tagged = !works_while_waiting() && event.tag(*this);
     if (needs != nullptr && needs->limit_tag != nullptr && needs->target == nullptr) {
         for (int i = 0; i < gate_yields && !event.is_set(); ++i) platform::yield();
     }
     if (convoy != nullptr) sleep_in_convoy(event, until, *convoy, elsewhere);
+    while (!event.is_set() && !has_passed(until) && !works_while_waiting()) event.doze(until);
+    const bool was_woken = is_tagged && event.untag(*this);
     while (!event.is_set() && !has_passed(until)) {
         if (works_while_waiting()) {
             wait_inline(event, until, needs);
@@ -229,6 +237,7 @@ bool worker::wait(latch& event, deadline until, const interest* needs,
     shown.dozing_on.store(outer_wait, order::relaxed);
     count_waiter(-1);
     come_back();
+    if (was_woken) home_.count_ready(-1);
     shown.resource.store(outer_resource, order::relaxed);
     if (convoy != nullptr && excused_in_ != roots() && home_.convoys().leave(*convoy)) {
         idle_.announce();
@@ -261,7 +270,7 @@ void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joi
     const pool& server = elsewhere != nullptr ? *elsewhere : home_;
     bool was_idle = false;
     for (nanoseconds poll = shortest_convoy_poll; !works_while_waiting();) {
-        const std::int64_t moves = joined.moves();
+        const time_point moved = joined.last_move();
         const std::int64_t stalls = server.stalls();
         event.doze(std::min(until, deadline::after(poll)));
         if (event.is_set() || has_passed(until)) return;
@@ -269,9 +278,10 @@ void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joi
         // If nothing computes, the convoy waits for sleepers or for a held job, and threads are
         // what it needs. Another pool makes use of more callers for as long as its own tasks block.
         const bool is_idle = !server.is_computing() || server.stalls() != stalls;
-        if (is_idle && (elsewhere != nullptr || (was_idle && joined.moves() == moves))) break;
-        const nanoseconds step = joined.moves() > 0 ? moving_convoy_step : standing_convoy_step;
-        if (platform::now() - convoyed_since_ > step * home_.waiters()) break;
+        if (is_idle && (elsewhere != nullptr || (was_idle && joined.last_move() == moved))) break;
+        const time_point now = platform::now();
+        const bool is_moving = now - joined.last_move() < convoy_standstill;
+        if (now - convoyed_since_ > convoy_patience(is_moving, home_.waiters())) break;
         was_idle = is_idle;
         poll = is_idle ? shortest_convoy_poll : std::min(2 * poll, longest_convoy_poll);
     }
@@ -282,6 +292,10 @@ void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joi
 /// A guest is not one of the threads that the cap on spares is about.
 void worker::count_waiter(int delta) noexcept {
     if (!is_guest()) home_.count_waiter(delta);
+}
+
+void worker::note_woken() noexcept {
+    home_.count_ready(1);
 }
 
 bool worker::works_while_waiting() const noexcept {
@@ -308,7 +322,15 @@ void worker::step_away() noexcept {
 }
 
 void worker::come_back() noexcept {
-    if (--absences_ == 0 && !is_counted()) idle_.enter(*this, true);
+    if (--absences_ > 0 || is_counted() || idle_.enter(*this, false) || is_counted()) return;
+    // A stand-in that has run dry is probably waiting for our CPU. If we only stood, a busy worker
+    // on another CPU would see the overdraft first, and leave in its place.
+    auto* const stand_in = static_cast<worker*>(idle_.successor_of(*this));
+    if (stand_in != nullptr && !stand_in->is_guest() && !stand_in->shown.is_in_task()) {
+        idle_.vacate(*stand_in);
+    }
+    idle_.enter(*this, true);
+    home_.recheck();
 }
 
 }  // namespace tollgate::detail

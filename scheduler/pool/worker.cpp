@@ -39,7 +39,8 @@ std::chrono::nanoseconds search_time_after(std::chrono::nanoseconds gap,
 constinit thread_local fork_context forks{};
 
 worker::worker(pool& home, int number) noexcept
-    : number_(number),
+    : host(home.tag()),
+      number_(number),
       home_(home),
       idle_(home.idle()),
       search_time_(home.options().idle_spin),
@@ -79,7 +80,7 @@ void worker::detach() noexcept {
     drop_side_stacks(0);
     if (!has_nothing_to_steal()) {
         while (!has_nothing_to_steal()) {
-            job* work = take_queued();
+            job* work = run_queue_.take_one();
             if (work == nullptr) work = deque_.pop_oldest();
             if (work != nullptr) defer(*work);
         }
@@ -124,7 +125,7 @@ bool worker::rest() noexcept {
 }
 
 /// Runs jobs from the answer to a call until it is free again.
-void worker::serve() noexcept {
+[[gnu::flatten]] void worker::serve() noexcept {
     home_.observe(&observer::wake, seat());
     bool searching = true;
     const auto stop_searching = [&] {
@@ -177,7 +178,7 @@ void worker::run_root(job& work) noexcept {
 }
 
 /// Whether it may start another job: it has a seat, and no thread that is under way lacks one.
-bool worker::may_go_on() noexcept {
+[[gnu::noinline]] bool worker::contend_for_seat() noexcept {
     if (!is_counted()) return idle_.enter(*this, false);
     if (idle_.now().is_overdrawn()) [[unlikely]] {
         settle();

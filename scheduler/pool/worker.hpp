@@ -122,9 +122,6 @@ public:
         }
     }
 
-    /// The same, between steps that can afford to keep time for a pool with no monitor.
-    void slow_checkpoint() noexcept;
-
     /// For a task that could end now and post the rest of its work as another.
     [[nodiscard]] bool is_wanted_elsewhere() noexcept;
 
@@ -140,6 +137,7 @@ public:
 
     bool wait(latch& event, deadline until, const interest* needs,
               const void* resource) noexcept override;
+    void note_woken() noexcept override;
     void note_permit() noexcept override { shown.limited.store(true, order::relaxed); }
     [[nodiscard]] bool works_while_waiting() const noexcept override;
     [[nodiscard]] bool arm(timer& added, deadline when) noexcept override;
@@ -214,18 +212,24 @@ private:
     bool rest() noexcept;
     void serve() noexcept;
     void run_root(job& work) noexcept;
-    [[nodiscard]] bool may_go_on() noexcept;
+    [[nodiscard]] bool may_go_on() noexcept {
+        return (is_seated() && !idle_.now().is_overdrawn()) || contend_for_seat();
+    }
+    [[nodiscard]] bool contend_for_seat() noexcept;
     void execute(job& work) noexcept;
     void settle() noexcept;
     void defer(job& work) noexcept;
 
     // search.cpp
     job* next_job() noexcept;
+    job* next_job_from_elsewhere() noexcept;
+    void signal_low_water() noexcept;
+    [[nodiscard]] bool let_ready_threads_by() noexcept;
+    [[nodiscard]] bool is_fed_by_gate() const noexcept { return window_ != INT64_MAX; }
     job* poll(std::chrono::nanoseconds length) noexcept;
     job* search(bool was_called) noexcept;
     job* look_around(steal_grace* grace) noexcept;
-    job* take_fair_turn() noexcept;
-    job* take_queued() noexcept;
+    job* take_turn() noexcept;
     job* take_injected(steal_grace* grace = nullptr) noexcept;
     job* steal(function_ref<bool(const worker&)> is_victim, steal_grace* grace = nullptr) noexcept;
     job* steal(steal_grace* grace = nullptr) noexcept;
@@ -250,7 +254,6 @@ private:
     void await_seat() noexcept;
     void run_interlude() noexcept;
     job* take_overdue() noexcept;
-    void keep_time() noexcept;
 
     // inline_wait.cpp
 
@@ -286,8 +289,10 @@ private:
     injector::producer* own_lane_ = nullptr;  // a guest's
 
     // Searching.
-    std::uint32_t ticks_ = 0;
-    bool is_fed_by_gate_ = false;  // its last job was admitted under a limit
+    std::uint32_t jobs_to_fair_turn_ = 1;
+    std::uint32_t jobs_kept_time_for_ = 0;
+    std::uint32_t fair_turns_ = 0;
+    std::int64_t window_ = INT64_MAX;  // scope::window() of the last job before it ran dry
     steal_grace grace_;
     std::chrono::nanoseconds search_time_;
     time_point dry_since_;

@@ -39,6 +39,12 @@ public:
     virtual bool wait(latch& event, deadline until, const interest* needs,
                       const void* resource) noexcept = 0;
 
+    /// Differs between pools, and is from 1 to 2^30 - 1.
+    [[nodiscard]] std::uint32_t pool_tag() const noexcept { return pool_tag_; }
+
+    /// The calling thread has just ended the wait of another thread of its pool.
+    virtual void note_woken() noexcept = 0;
+
     /// The running task has been given permits, so a limit bounds how many like it can block.
     virtual void note_permit() noexcept = 0;
 
@@ -53,20 +59,49 @@ public:
     [[nodiscard]] static host* current() noexcept { return current_; }
 
 protected:
-    host() = default;
+    explicit host(std::uint32_t pool_tag) noexcept : pool_tag_(pool_tag) {}
     ~host() = default;
 
     static inline constinit thread_local host* current_ = nullptr;
+
+private:
+    const std::uint32_t pool_tag_;
 };
 
 inline bool latch::is_set() const noexcept {
-    return state_.load(order::acquire) >= opened;  // pairs with set()
+    return phase_of(state_.load(order::acquire)) >= opened;  // pairs with set()
 }
 
 inline void latch::set() noexcept {
-    const auto* word = &state_;
+    host* const own = host::current();
+    const std::uint32_t own_tag = own != nullptr ? own->pool_tag() * tag_unit : 0;
+    const auto* word = &state_;  // the latch may be gone after the exchange
     // Release: pairs with is_set().
-    if (state_.exchange(opened, order::release) == awaited) platform::futex_wake(word);
+    const std::uint32_t before = state_.exchange(own_tag + opened, order::release);
+    if (own != nullptr && before - phase_of(before) == own_tag) own->note_woken();
+    if (phase_of(before) == awaited) platform::futex_wake(word);
+}
+
+inline void latch::nudge() noexcept {
+    std::uint32_t seen = state_.load(order::relaxed);
+    // Release: pairs with take_nudge().
+    while (!state_.compare_exchange(seen, seen - phase_of(seen) + nudged, order::release)) {
+    }
+    if (phase_of(seen) == awaited) platform::futex_wake(&state_);
+}
+
+inline bool latch::tag(const host& own) noexcept {
+    std::uint32_t seen = state_.load(order::relaxed);
+    return seen < opened &&
+           state_.compare_exchange(seen, (own.pool_tag() * tag_unit) + seen, order::relaxed);
+}
+
+inline bool latch::untag(const host& own) noexcept {
+    std::uint32_t seen = state_.load(order::relaxed);
+    while (phase_of(seen) != opened) {
+        if (state_.compare_exchange(seen, phase_of(seen), order::relaxed)) return false;
+    }
+    return seen == (own.pool_tag() * tag_unit) + opened;
 }
 
 inline bool latch::wait(deadline until, const interest* needs, const void* resource) noexcept {
@@ -80,15 +115,12 @@ inline bool latch::wait(deadline until, const interest* needs, const void* resou
 }
 
 inline void latch::doze(deadline until) noexcept {
-    std::uint32_t seen = shut;
-    if (state_.compare_exchange(seen, awaited, order::relaxed) || seen == awaited) {
-        platform::futex_wait(state_, awaited, until);
+    std::uint32_t seen = state_.load(order::relaxed);
+    const std::uint32_t asleep = seen - phase_of(seen) + awaited;
+    if (seen == asleep ||
+        (phase_of(seen) == shut && state_.compare_exchange(seen, asleep, order::relaxed))) {
+        platform::futex_wait(state_, asleep, until);
     }
-}
-
-inline void latch::nudge() noexcept {
-    // Release: pairs with take_nudge().
-    if (state_.exchange(nudged, order::release) == awaited) platform::futex_wake(&state_);
 }
 
 inline bool latch::take_nudge() noexcept {

@@ -111,7 +111,7 @@ void gated_loop::append(outlet& added) noexcept {
 void gated_loop::complete_later(outlet& mine, refusal dropped,
                                 function_ref<task<>()> compute) noexcept {
     if (dropped != refusal::none) return complete(mine, dropped, [] {});
-    const auto see_through = [](gated_loop& loop, outlet& place, task<> work) -> task<> {
+    const auto deliver_after = [](gated_loop& loop, outlet& place, task<> work) -> task<> {
         auto& ended = task_access::unstarted(work);
         co_await completion_of(ended);
         // The coroutine may refer to its item, which delivery destroys.
@@ -123,7 +123,7 @@ void gated_loop::complete_later(outlet& mine, refusal dropped,
     try {
         task<> work = compute();
         task_access::unstarted(work);
-        continue_as(task_access::release(see_through(*this, mine, std::move(work))), {});
+        continue_as(task_access::release(deliver_after(*this, mine, std::move(work))), {});
     } catch (...) {
         complete(mine, refusal::none, [] { throw; });
     }

@@ -115,6 +115,9 @@ public:
         return static_cast<const task_record&>(work).has_entered;  // see defer()
     }
     [[nodiscard]] const void* limit_tag() const noexcept override { return gate_.get(); }
+    [[nodiscard]] std::int64_t window() const noexcept override {
+        return gate_ ? gate_->limit() : INT64_MAX;
+    }
     [[nodiscard]] bool works_for(const void* target) const noexcept override {
         return extras_ && std::ranges::find(extras_->lineage, target) != extras_->lineage.end();
     }

@@ -40,9 +40,9 @@ bool reclaim_slowly(fork_record& branch) {
     return false;
 }
 
-void finish_fork::operator()(fork_record* branch) const noexcept {
+void see_through(fork_record& branch) noexcept {
     try {
-        if (reclaim(*branch)) branch->call(*branch);
+        if (reclaim(branch)) branch.call(branch);
     } catch (...) {
         // The first branch's exception is on its way. In a cancelled group that may be only the
         // news of the cancellation, which must not hide a real error.

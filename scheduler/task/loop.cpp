@@ -83,7 +83,7 @@ std::uint64_t block_timer::next_block(std::uint64_t last, std::uint64_t most) no
 
 bool move_start(remainder_record& rest, std::uint64_t first) {
     worker& self = *worker::current();
-    self.slow_checkpoint();
+    self.checkpoint();
     if (!self.take_back(rest)) [[unlikely]] {
         return false;
     }

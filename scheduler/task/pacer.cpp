@@ -10,8 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// After a poll has failed, the next this many waits do not try one.
-constexpr int waits_per_failed_poll = 32;
+/// Each poll in a row that fails has twice as many waits go without one, up to this many.
+constexpr int most_polls_skipped = 32;
 
 /// If this many yields bring no permit, no worker shares the producer's CPU, or the tasks block. A
 /// sleep then lets the kernel move a worker to that CPU.
@@ -25,6 +25,7 @@ constexpr int sleep_per_long_yield = 16;
 /// What the calling thread has learned from its last waits.
 struct experience {
     int polls_to_skip = 0;
+    int skips_after_failure = 0;
     deadline yields_again_at;
 
     [[nodiscard]] bool has_stopped_yielding() noexcept {
@@ -43,7 +44,9 @@ bool pacer::admit(deadline until) noexcept {
     pool_.release_kept_seat();
     // One of the pool's own threads must give up its seat before it yields, as its wait will.
     if (!is_outside) return poll();
-    const bool may_yield = until.is_never() && !learned.has_stopped_yielding();
+    // Several producers would yield to each other, and pass those that have queued.
+    const bool is_alone = !counter(gate_.permits()).has_waiters() && !pool_.has_yielding_producer();
+    const bool may_yield = is_alone && until.is_never() && !learned.has_stopped_yielding();
     return may_yield ? poll() || take_turns() : gate_.admit_soon(portion_, credit_);
 }
 
@@ -52,9 +55,11 @@ bool pacer::poll() noexcept {
         --learned.polls_to_skip;
         return false;
     }
-    if (gate_.admit_soon(portion_, credit_)) return true;
-    learned.polls_to_skip = waits_per_failed_poll;
-    return false;
+    const bool is_admitted = gate_.admit_soon(portion_, credit_);
+    learned.polls_to_skip = is_admitted ? 0 : learned.skips_after_failure;
+    learned.skips_after_failure =
+        is_admitted ? 0 : std::min((2 * learned.polls_to_skip) + 1, most_polls_skipped);
+    return is_admitted;
 }
 
 bool pacer::take_turns() noexcept {

@@ -39,7 +39,7 @@ void enter_default_pool(function_ref<void()> body) {
     // another.
     default_lease lease = lease_default_pool();
     enter(std::move(lease.threads), body,
-          lease.is_built_in ? visit::entry::always : visit::entry::if_seated);
+          lease.is_built_in ? visit::entry::always : visit::entry::in_turn);
 }
 
 }  // namespace detail
@@ -68,7 +68,7 @@ void scheduler::enter(detail::function_ref<void()> body) {
     const detail::worker* self = detail::worker::current();
     if (self != nullptr && &self->home() == pool_.get()) return body();
     // A lease of its own, since `body` may destroy the scheduler.
-    detail::enter(pool_, body, detail::visit::entry::if_seated);
+    detail::enter(pool_, body, detail::visit::entry::in_turn);
 }
 
 }  // namespace tollgate

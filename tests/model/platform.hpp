@@ -59,6 +59,9 @@ public:
                                            place where = place::current()) noexcept {
         model::store({this, sizeof(*this), o, where}, to_bits(value));
     }
+    void store_again(T value, order o, place where = place::current()) noexcept {
+        store(value, o, where);
+    }
     [[gnu::no_sanitize_thread]] bool compare_exchange(T& expected, T desired, order o,
                                                       place where = place::current()) noexcept {
         std::uint64_t seen = to_bits(expected);

@@ -48,6 +48,11 @@ public:
     [[gnu::always_inline]] void store(T value, order o) noexcept {
         before(o, false).store(value, o);
     }
+    /// A store that publishes nothing which an earlier release of this atomic has not. A sanitizer
+    /// remembers that release, so it need not be told again.
+    [[gnu::always_inline]] void store_again(T value, order o) noexcept {
+        before(order::relaxed, false).store(value, o);
+    }
     [[gnu::always_inline]] T exchange(T value, order o) noexcept {
         return after(o, before(o, true).exchange(value, o));
     }

@@ -31,7 +31,7 @@ public:
             [[likely]] {
             return true;
         }
-        bottom_.store(last + 1, platform::order::release);  // as in push_if_room()
+        bottom_.store_again(last + 1, platform::order::release);  // as in push_if_room()
         return false;
     }
 
@@ -58,7 +58,7 @@ protected:
     /// Lowers the bottom to `last`. True if that is enough to make the job there the owner's.
     [[nodiscard]] bool claim_if_quiet(std::uint32_t last) noexcept {
         // Release: a thief that reads this still needs earlier pushes.
-        bottom_.store(last, platform::order::release);
+        bottom_.store_again(last, platform::order::release);
         platform::compiler_fence();  // pairs with the process fence in force_open()
         const std::uint64_t top = top_.load(platform::order::relaxed);
         return mode_in(top) == quiet && size(top, last) >= 0;

@@ -63,8 +63,11 @@ TOLLGATE_API void announce_fork() noexcept;
 }
 
 /// For a parent that is unwinding: sees the branch through, and discards its exception.
+TOLLGATE_API void see_through(fork_record& branch) noexcept;
+
+/// Inline, so that a guard which holds one stays in a register.
 struct finish_fork {
-    TOLLGATE_API void operator()(fork_record* branch) const noexcept;
+    void operator()(fork_record* branch) const noexcept { see_through(*branch); }
 };
 
 }  // namespace tollgate::detail
