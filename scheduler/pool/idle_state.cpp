@@ -145,14 +145,39 @@ void idle_state::stand_up(member& self) noexcept {
     }
 }
 
-/// The thread and the monitor may both try, and the exchange picks one. The seat is emptied before
-/// it is counted vacant, so whoever reserves one finds one.
 bool idle_state::vacate(member& holder) noexcept {
+    // The thread and the monitor may both try, and the exchange picks one.
     const int seat = holder.seat_.exchange(member::away, order::relaxed);
     if (seat == member::away) return false;
+    give_up(seat <= member::kept ? member::kept - seat : seat);
+    return true;
+}
+
+bool idle_state::vacate_kept(member& holder) noexcept {
+    int seat = holder.seat_.load(order::relaxed);
+    // Acquire: pairs with keep_seat(), and passes the guest's effects on to the seat's next holder.
+    if (seat > member::kept || !holder.seat_.compare_exchange(seat, member::away, order::acquire)) {
+        return false;
+    }
+    give_up(member::kept - seat);
+    return true;
+}
+
+/// The seat is emptied before it is counted vacant, so whoever reserves one finds one.
+void idle_state::give_up(int seat) noexcept {
     empty_seat(seat);
     word_.fetch_add(vacancy, order::release);  // pairs with answer() and enter()
-    return true;
+}
+
+bool idle_state::keep_seat(member& self) noexcept {
+    int seat = self.last_seat_;
+    // Release: pairs with vacate_kept().
+    return self.seat_.compare_exchange(seat, member::kept - seat, order::release);
+}
+
+bool idle_state::reclaim_seat(member& self) noexcept {
+    int seat = member::kept - self.last_seat_;
+    return self.seat_.compare_exchange(seat, self.last_seat_, order::relaxed);
 }
 
 bool idle_state::start_searching() noexcept {

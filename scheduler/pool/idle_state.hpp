@@ -21,6 +21,9 @@ public:
     /// Whether it has a seat to itself, as it needs to start a job.
     [[nodiscard]] bool is_seated() const noexcept { return seat_.load(order::relaxed) >= 0; }
 
+    /// Whether it is a guest that has left, and has kept its seat for when it comes back.
+    [[nodiscard]] bool keeps_seat() const noexcept { return seat_.load(order::relaxed) <= kept; }
+
     /// The seat that it has, or had last. For its own thread.
     [[nodiscard]] int seat() const noexcept { return last_seat_; }
 
@@ -31,9 +34,10 @@ private:
 
     static constexpr int standing = -1;
     static constexpr int away = -2;
+    static constexpr int kept = -3;  // less the index
 
     atomic<std::uint32_t> asleep_;  // its futex; a waker claims it by clearing this
-    atomic<int> seat_{away};        // an index, `standing` or `away`
+    atomic<int> seat_{away};        // an index, or one of those
     int last_seat_ = 0;
 };
 
@@ -114,6 +118,9 @@ public:
     /// Takes a thread's seat, or ends its overdraft. False if it had neither.
     bool vacate(member& holder) noexcept;
 
+    /// The same, but only if it keeps its seat and has not come back for it.
+    bool vacate_kept(member& holder) noexcept;
+
     /// Lets every thread leave, once all are free.
     void stop() noexcept;
 
@@ -149,6 +156,11 @@ public:
 
     /// For a thread that stands: takes a seat that has been left empty, if there is one.
     [[nodiscard]] bool sit_down(member& self) noexcept;
+
+    /// For a guest, as it leaves and comes back. The pool's word hears of neither. Each is false if
+    /// it had no seat to keep, or has lost it.
+    [[nodiscard]] static bool keep_seat(member& self) noexcept;
+    [[nodiscard]] static bool reclaim_seat(member& self) noexcept;
 
     /// Stands up and places a call for its seat, on an overdraft. False if a call is out already.
     [[nodiscard]] bool call_stand_in(member& self) noexcept;
@@ -202,6 +214,7 @@ private:
     bool answer(member& self) noexcept;
     void note_entry(std::uint64_t word) noexcept;
     void empty_seat(int seat) noexcept;
+    void give_up(int seat) noexcept;
 
     alignas(cache_line) atomic<std::uint64_t> word_;
     const fence_pair fences_;

@@ -1,6 +1,5 @@
 #include "pool/overflow_list.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <mutex>
 
@@ -9,25 +8,18 @@
 namespace tollgate::detail {
 namespace {
 
-std::size_t lowest_of(std::uint64_t lists) noexcept {
+std::size_t lowest_of(std::uint32_t lists) noexcept {
     return static_cast<std::size_t>(std::countr_zero(lists));
 }
 
 }  // namespace
 
-void overflow_list::put_awaited(job& work) noexcept {
-    // Deeper levels than there are lists share the first. A tree that deep is narrow.
-    const auto depth = static_cast<std::size_t>(work.owner->origin().depth);
-    put(deferred - 1 - std::min(depth, deferred - 2), work);
-}
-
 void overflow_list::put(std::size_t list, job& work) noexcept {
+    const int depth = list == resumed || list == deferred ? 0 : work.owner->origin().depth;
     const std::lock_guard guard(lock_);
-    auto& [first, last] = lists_[list];
-    work.next = nullptr;
-    (first == nullptr ? first : last->next) = &work;
-    last = &work;
-    if (first == last) publish(stocked_.load(order::relaxed) | bit(list));
+    const bool was_empty = lists_[list].is_empty();
+    lists_[list].put(work, depth);
+    if (was_empty) publish(stocked_.load(order::relaxed) | bit(list));
 }
 
 void overflow_list::close_held(std::size_t list, bool is_closed) noexcept {
@@ -38,48 +30,44 @@ void overflow_list::close_held(std::size_t list, bool is_closed) noexcept {
 
 [[gnu::noinline]] job* overflow_list::take_among(set allowed) noexcept {
     const std::lock_guard guard(lock_);
-    const set candidates = open_.load(order::relaxed) & allowed;
-    return candidates != 0 ? unlink(lowest_of(candidates), nullptr) : nullptr;
+    set left = open_.load(order::relaxed) & allowed;
+    if (left == 0) return nullptr;
+    std::size_t best = lowest_of(left);
+    for (; best != resumed && left != 0; left &= left - 1) {
+        if (lists_[lowest_of(left)].deepest() > lists_[best].deepest()) best = lowest_of(left);
+    }
+    return note_taken(best, lists_[best].take());
 }
 
 job* overflow_list::take_in_turn(std::uint32_t turn) noexcept {
-    set candidates = open_.load(order::relaxed);
-    if (candidates == 0) return nullptr;
-    const auto count = static_cast<std::uint32_t>(std::popcount(candidates));
-    for (std::uint32_t skipped = count - 1 - (turn % count); skipped > 0; --skipped) {
-        candidates &= candidates - 1;
-    }
-    return take_among(candidates);
+    if (looks_empty()) return nullptr;
+    const std::lock_guard guard(lock_);
+    set left = open_.load(order::relaxed);
+    if (left == 0) return nullptr;
+    const auto count = static_cast<std::uint32_t>(std::popcount(left));
+    for (std::uint32_t skipped = count - 1 - (turn % count); skipped > 0; --skipped)
+        left &= left - 1;
+    return note_taken(lowest_of(left), lists_[lowest_of(left)].take_in_turn(turn / count));
 }
 
 job* overflow_list::take_of(const scope* owner) noexcept {
     const auto is_owned = [owner](const job& each) { return each.owner == owner; };
-    return take_if_among(bit(first_held) - 1, is_owned, 1);
+    return take_if_among(open_, is_owned, 1);
 }
 
-job* overflow_list::take_if_among(set allowed, filter wanted, std::size_t reach) noexcept {
-    if ((stocked_.load(order::relaxed) & allowed) == 0) return nullptr;
+job* overflow_list::take_if_among(const atomic<set>& lists, filter wanted,
+                                  std::size_t reach) noexcept {
+    if (lists.load(order::relaxed) == 0) return nullptr;
     const std::lock_guard guard(lock_);
-    for (set left = stocked_.load(order::relaxed) & allowed; left != 0; left &= left - 1) {
-        job* previous = nullptr;
-        job* each = lists_[lowest_of(left)].first;
-        for (std::size_t seen = 0; each != nullptr && seen < reach; ++seen) {
-            if (wanted(*each)) return unlink(lowest_of(left), previous);
-            previous = each;
-            each = each->next;
-        }
+    for (set left = lists.load(order::relaxed); left != 0; left &= left - 1) {
+        const std::size_t list = lowest_of(left);
+        if (job* found = lists_[list].take_if(wanted, reach)) return note_taken(list, found);
     }
     return nullptr;
 }
 
-/// Takes the job after `previous`, or the first.
-job* overflow_list::unlink(std::size_t list, job* previous) noexcept {
-    auto& [first, last] = lists_[list];
-    job*& link = previous != nullptr ? previous->next : first;
-    job* const taken = link;
-    link = taken->next;
-    if (taken == last) last = previous;
-    if (first == nullptr) publish(stocked_.load(order::relaxed) & ~bit(list));
+job* overflow_list::note_taken(std::size_t list, job* taken) noexcept {
+    if (lists_[list].is_empty()) publish(stocked_.load(order::relaxed) & ~bit(list));
     return taken;
 }
 

@@ -137,21 +137,16 @@ worker& pool::borrow_guest(injector::producer& own_lane) {
 
 bool pool::keep_seat(worker& guest) noexcept {
     if (idle_.seats() == 1 || is_starving() || idle_.now().is_overdrawn()) return false;
-    worker* keeper = keeper_.load(order::relaxed);
-    // Release: pairs with the loads that go on to use the keeper.
-    return keeper == &guest ||
-           (keeper == nullptr && keeper_.compare_exchange(keeper, &guest, order::release));
+    // Acquire and release: as in has_kept_seat().
+    if (const worker* keeper = keeper_.load(order::acquire); keeper != &guest) {
+        if (keeper != nullptr && keeper->keeps_seat()) return false;
+        keeper_.store(&guest, order::release);
+    }
+    return idle_state::keep_seat(guest);
 }
 
-/// If the guest is just coming back, it loses its seat as if it had been taken for blocked.
 void pool::release_seat_of(worker& guest) noexcept {
-    if (guest.shown.is_visiting.load(order::relaxed)) return;
-    worker* keeper = &guest;
-    if (keeper_.load(order::relaxed) == keeper) {
-        keeper_.compare_exchange(keeper, nullptr, order::relaxed);
-    }
-    idle_.vacate(guest);
-    recheck();
+    if (idle_.vacate_kept(guest)) recheck();
 }
 
 void pool::give_back_guest(worker& guest) noexcept {
@@ -213,7 +208,7 @@ bool pool::is_idle() const noexcept {
 bool pool::is_computing() const noexcept {
     const idle_state::snapshot seen = idle_.now();
     const int unused = seen.vacant() + seen.searching() + (has_kept_seat() ? 1 : 0);
-    return unused < idle_.seats() || seen.is_calling();
+    return unused < idle_.seats() || has_ready_threads() || (seen.searching() > 0 && has_work());
 }
 
 pool::urgency pool::overdue() const noexcept {

@@ -60,7 +60,7 @@ public:
     }
     [[nodiscard]] bool is_idle() const noexcept;
 
-    /// Whether a thread in a seat is running a job, or is about to.
+    /// Whether one of its threads is running a job, or is about to.
     [[nodiscard]] bool is_computing() const noexcept;
 
     // For threads outside the pool.
@@ -72,7 +72,8 @@ public:
     [[nodiscard]] worker& borrow_guest(injector::producer& own_lane);
     void give_back_guest(worker& guest) noexcept;
 
-    /// Whether `guest` may keep its seat until its next visit. One at a time may.
+    /// Lets `guest` keep its seat, if it may, until its next visit. The pool keeps one, or a few if
+    /// guests race, and the monitor finds them all.
     [[nodiscard]] bool keep_seat(worker& guest) noexcept;
     [[nodiscard]] bool has_kept_seat() const noexcept {
         const worker* keeper = keeper_.load(order::acquire);  // pairs with keep_seat()

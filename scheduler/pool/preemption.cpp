@@ -26,7 +26,7 @@ constexpr std::chrono::nanoseconds interlude_time = 2ms;
 
 /// An interloper that reaches no checkpoint may be spinning until the paused thread goes on, so a
 /// pause must end. A pool of one worker holds out longer, since its user counts on one at a time.
-constexpr std::chrono::nanoseconds longest_pause{platform::sized(100'000'000, 10'000'000)};
+constexpr std::chrono::nanoseconds longest_pause = 100ms;
 constexpr std::chrono::nanoseconds longest_pause_of_one = platform::sized(20, 1) * longest_pause;
 constexpr std::chrono::nanoseconds seat_poll = 2ms;
 

@@ -5,7 +5,8 @@
 
 namespace tollgate::detail {
 
-throttle::convoy* throttle::join(const void* resource, ancestry origin) noexcept {
+throttle::convoy* throttle::join(const void* resource, const void* limit_tag,
+                                 ancestry origin) noexcept {
     const std::lock_guard guard(lock_);
     const auto is_ours = [&](const convoy& each) {
         return each.resource_ == resource && each.like_.root == origin.root;
@@ -23,6 +24,7 @@ throttle::convoy* throttle::join(const void* resource, ancestry origin) noexcept
     }
     if (found->members_++ == 0) {
         found->like_ = origin;
+        found->limit_tag_ = limit_tag;
         jobs_.close_held(list_of(*found), true);
         active_.fetch_add(1, order::relaxed);
     }
@@ -52,6 +54,10 @@ void throttle::note_move(const void* resource) noexcept {
     if (work.owner->is_under_way(work)) return false;
     const ancestry origin = work.owner->origin();
     const std::lock_guard guard(lock_);
+    const auto is_needed = [tag = work.owner->limit_tag()](const convoy& each) {
+        return each.members_ > 0 && tag != nullptr && each.limit_tag_ == tag;
+    };
+    if (std::ranges::any_of(convoys_, is_needed)) return false;
     const auto* found = std::ranges::find_if(convoys_, [&](const convoy& each) {
         return each.members_ > 0 && each.like_.root == origin.root &&
                origin.depth <= each.like_.depth;

@@ -33,6 +33,7 @@ public:
         friend class throttle;
 
         const void* resource_ = nullptr;
+        const void* limit_tag_ = nullptr;
         ancestry like_;
         int members_ = 0;
         atomic<deadline::clock::rep> last_move_;
@@ -40,9 +41,11 @@ public:
 
     explicit throttle(overflow_list& jobs) noexcept : jobs_(jobs) {}
 
-    /// For a thread that waits for `resource` in a job from `origin`. Null if there are too many
-    /// convoys to follow another.
-    [[nodiscard]] convoy* join(const void* resource, ancestry origin) noexcept;
+    /// For a thread that waits for `resource` in a job from `origin`. Jobs that were admitted under
+    /// `limit_tag` have what it waits for, and are never held. Null if there are too many convoys
+    /// to follow another.
+    [[nodiscard]] convoy* join(const void* resource, const void* limit_tag,
+                               ancestry origin) noexcept;
 
     /// True if that lets jobs go, and so they must be announced.
     [[nodiscard]] bool leave(convoy& joined) noexcept;

@@ -18,11 +18,7 @@ visit::visit(pool& host, entry terms) noexcept : host_(host) {
     worker* const guest = handle != nullptr ? handle->guest() : nullptr;
     if (guest == nullptr) return;
     if (terms == entry::in_turn && !injector::looks_empty(handle->lane())) return;
-    guest->shown.is_visiting.store(true, order::relaxed);
-    if (!guest->is_seated() && !take_seat(*guest) && terms != entry::always) {
-        guest->shown.is_visiting.store(false, order::relaxed);
-        return;
-    }
+    if (!idle_state::reclaim_seat(*guest) && !take_seat(*guest) && terms != entry::always) return;
     guest_ = guest;
     guest->begin_visit();
 }
@@ -46,10 +42,9 @@ bool visit::take_seat(worker& guest) noexcept {
 visit::~visit() {
     if (guest_ == nullptr) return;
     guest_->end_visit();
-    guest_->shown.is_visiting.store(false, order::relaxed);
-    if (will_sleep_ || !guest_->is_seated() || !host_.keep_seat(*guest_)) {
-        host_.release_seat_of(*guest_);
-    }
+    if (!will_sleep_ && host_.keep_seat(*guest_)) return;
+    host_.idle().vacate(*guest_);
+    host_.recheck();
 }
 
 void visit::run(job& work) noexcept {

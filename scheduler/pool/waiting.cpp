@@ -23,9 +23,13 @@ constexpr auto help_patience = 100us;
 /// down, and what the thief will finish within this time is not worth taking back.
 constexpr nanoseconds help_slice{platform::sized(2000, 0)};
 
-/// A waiter puts this many unrelated jobs back after digging under them, and looks this far into
-/// each overflow list. Without a bound, waiting again and again would be quadratic.
-constexpr std::size_t help_reach = 16;
+/// A waiter puts this many unrelated jobs back after digging under them. More go to the overflow
+/// list, or digging again and again would be quadratic.
+constexpr std::size_t most_put_back = 16;
+
+/// How far it looks into each overflow list, for the same reason. That is past what a few blocked
+/// threads can leave of a loop, or each of its waiters would sleep and need a thread in its place.
+constexpr std::size_t search_reach = 256;
 
 /// A group that has fed its waiter this many more jobs than were queued may be feeding it for ever.
 constexpr std::int64_t self_feeding_jobs = 4096;
@@ -86,7 +90,7 @@ void worker::help(const interest& needs, function_ref<bool()> done) noexcept {
         settle();
         if (done()) return;
 
-        job* found = home_.overflow().take_if(wanted, help_reach);
+        job* found = home_.overflow().take_if(wanted, search_reach);
         if (found == nullptr) {
             for (const deadline look = deadline::after(help_slice); !has_passed(look);) {
                 platform::pause();
@@ -122,7 +126,7 @@ job* worker::dig(const interest& needs) noexcept {
     if (unrelated == nullptr) return found;
     while (unrelated != nullptr) {
         job& work = *std::exchange(unrelated, unrelated->next);
-        if (unrelated_count > help_reach || !deque_.push(work)) defer(work);
+        if (unrelated_count > most_put_back || !deque_.push(work)) defer(work);
     }
     idle_.announce();
     return found;
@@ -213,7 +217,8 @@ bool worker::wait(latch& event, deadline until, const interest* needs,
     const pool* const elsewhere = needs != nullptr ? needs->elsewhere : nullptr;
     if (elsewhere != nullptr) resource = elsewhere;
     if (needs != nullptr && home_.has_monitor()) leave_behind(*needs);
-    throttle::convoy* const convoy = join_convoy(resource);  // before a stand-in can choose a job
+    throttle::convoy* const convoy =
+        join_convoy(resource, needs);  // before a stand-in can choose a job
     const void* const outer_resource = shown.resource.exchange(resource, order::relaxed);
     step_away();
     count_waiter(1);
@@ -247,7 +252,7 @@ bool worker::wait(latch& event, deadline until, const interest* needs,
 }
 
 /// Null unless the pool has a thread for each seat waiting for `resource` already.
-throttle::convoy* worker::join_convoy(const void* resource) noexcept {
+throttle::convoy* worker::join_convoy(const void* resource, const interest* needs) noexcept {
     if (resource == nullptr || running == nullptr || excused_in_ == roots()) return nullptr;
     if (home_.waiters() < idle_.seats() || works_while_waiting()) return nullptr;
     int lacking = idle_.seats();
@@ -260,7 +265,7 @@ throttle::convoy* worker::join_convoy(const void* resource) noexcept {
     // A task's branches are one level below it, and count only if we are in one of them.
     ancestry origin = running->origin();
     if (!stolen_.is_in_job_of(running)) --origin.depth;
-    return home_.convoys().join(resource, origin);
+    return home_.convoys().join(resource, needs != nullptr ? needs->limit_tag : nullptr, origin);
 }
 
 /// Sleeps until the wait ends, or until it seems that holding jobs back does harm. The task is then
@@ -322,7 +327,10 @@ void worker::step_away() noexcept {
 }
 
 void worker::come_back() noexcept {
-    if (--absences_ > 0 || is_counted() || idle_.enter(*this, false) || is_counted()) return;
+    if (--absences_ > 0 || is_counted()) return;
+    if (idle_.now().vacant() <= 0) home_.release_kept_seat();
+    idle_.enter(*this, false);
+    if (is_counted()) return;
     // A stand-in that has run dry is probably waiting for our CPU. If we only stood, a busy worker
     // on another CPU would see the overdraft first, and leave in its place.
     auto* const stand_in = static_cast<worker*>(idle_.successor_of(*this));

@@ -48,8 +48,7 @@ public:
         atomic<std::int64_t> sleeps;
         atomic<bool> limited;        ///< Whether its task runs under a limit, or descends from one.
         atomic<bool> is_interloper;  ///< Whether its job was let by ahead of work under way.
-        atomic<bool> is_visiting;
-        atomic<bool> is_paused;        ///< Whether it sleeps at a checkpoint.
+        atomic<bool> is_paused;      ///< Whether it sleeps at a checkpoint.
         atomic<bool> queues_injected;  ///< Whether its run queue came from the injector.
 
         // Set during a library wait.
@@ -172,11 +171,6 @@ public:
         return deque_.looks_empty() && run_queue_.looks_empty();
     }
 
-    /// Whether it is a guest that has a seat and is not using it.
-    [[nodiscard]] bool keeps_seat() const noexcept {
-        return is_guest() && is_counted() && !shown.is_visiting.load(order::relaxed);
-    }
-
     /// Whether it has jobs that it will not run until it is given a seat again.
     [[nodiscard]] bool has_stranded_jobs() const noexcept {
         return (!is_counted() || keeps_seat()) && !has_nothing_to_steal();
@@ -243,7 +237,7 @@ private:
     job* leapfrog(const interest& needs) noexcept;
     void serve_the_oldest(const interest& needs) noexcept;
     void leave_behind(const interest& needs) noexcept;
-    throttle::convoy* join_convoy(const void* resource) noexcept;
+    throttle::convoy* join_convoy(const void* resource, const interest* needs) noexcept;
     void sleep_in_convoy(latch& event, deadline until, throttle::convoy& joined,
                          const pool* elsewhere) noexcept;
     void count_waiter(int delta) noexcept;

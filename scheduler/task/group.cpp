@@ -54,6 +54,8 @@ group::group(scheduler* pool, const limiter* gate, const group_options* options)
         const ancestry outer = parent->owner()->origin_;
         origin_ = {outer.root, outer.depth + levels_per_group};
         inherit_holds(*parent);
+    } else if (parent != nullptr && parent->owner() == nullptr) {
+        origin_.root = parent->origin().root;  // that of the loop or join that it is in
     }
     if (maker_ != nullptr && !pool_->has_monitor() && (options == nullptr || options->nested)) {
         trace_lineage(*maker_, is_nested ? parent->owner() : nullptr);

@@ -8,7 +8,7 @@ list(FILTER shipped INCLUDE REGEX "^(sync|limit|pool)/|/stack\\.cpp$")
 list(FILTER shipped EXCLUDE REGEX "/(spin_lock|task_memory|page_cache)\\.cpp$")
 list(TRANSFORM shipped PREPEND ${PROJECT_SOURCE_DIR}/scheduler/)
 
-set(suites litmus semaphore credit policy completion coroutine deque lane idle pool)
+set(suites litmus semaphore credit policy completion coroutine deque lane idle pool waiting)
 list(TRANSFORM suites APPEND _checks.cpp OUTPUT_VARIABLE checks)
 
 add_library(tollgate-model-library OBJECT ${shipped} system.cpp)

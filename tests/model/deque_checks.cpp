@@ -44,6 +44,12 @@ public:
     void peek() {
         if (jobs_.pop() != nullptr) jobs_.unpop();
     }
+    /// As a join does.
+    void fork_and_reclaim() {
+        job& branch = supply_.make();
+        expect(jobs_.push(branch));
+        jobs_.take_back_if_quiet(branch) ? run(&branch) : pop();
+    }
     bool pop_oldest() { return run(jobs_.pop_oldest()); }
 
     bool steal(std::size_t most = deque::batch) {
@@ -95,6 +101,15 @@ MODEL_CHECK(deque, a_stolen_job_is_whole, .bound = 3, .samples = 10000) {
             jobs.steal();
             jobs.steal();
         });
+}
+
+MODEL_CHECK(deque, an_inline_join_races_a_thief, .bound = 3, .samples = 5000) {
+    rig jobs(model::any(2));
+    concurrently([&] { jobs.fork_and_reclaim(); },
+                 [&] {
+                     if (model::either()) jobs->ask();
+                     jobs.steal();
+                 });
 }
 
 MODEL_CHECK(deque, a_pop_is_undone, .bound = 3, .samples = 5000) {

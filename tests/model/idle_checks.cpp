@@ -1,6 +1,7 @@
 // The idle state and the parker, one race at a time. pool_checks.cpp has them under the real
 // workers.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 
@@ -28,7 +29,9 @@ struct rig : idle_state {
     rig(int seats, int threads) : idle_state(seats, fence_pair(model::either())) {
         const model::unexplored set_up;
         for (int i = 0; i < threads; ++i) {
-            link(members.at(static_cast<std::size_t>(i)), i % seats);
+            member& each = crew.at(static_cast<std::size_t>(i));
+            add(each, i % seats);
+            each.listing.show();
             count_thread(1);
         }
     }
@@ -60,18 +63,19 @@ struct rig : idle_state {
         }
     }
 
-    /// Each seat is held, vacant or reserved for a call, and only one of those.
+    /// Each seat is vacant, reserved for a call, or counted for one thread, and no two share one.
     void expect_seats_add_up() {
-        int held = 0;
-        for (int i = 0; i < seats(); ++i) held += holder_of(i) != nullptr ? 1 : 0;
-        expect(held + now().vacant() + (now().is_calling() ? 1 : 0) == seats());
+        expect(std::ranges::count_if(crew, &member::is_counted) + now().vacant() +
+                   (now().is_calling() ? 1 : 0) ==
+               seats());
+        expect(std::ranges::count_if(crew, &member::is_seated) <= seats());
     }
 
-    std::array<member, 3> members;
+    std::array<member, 3> crew;
     atomic<bool> has_job;
 };
 
-MODEL_CHECK(idle, a_ring_is_never_lost) {
+MODEL_CHECK(idle, an_unpark_is_never_lost) {
     parker bell;
     atomic<bool> news;
     concurrently(
@@ -85,7 +89,7 @@ MODEL_CHECK(idle, a_ring_is_never_lost) {
 }
 
 void push_as_the_searcher_goes_to_sleep(rig& pool, bool pushes_twice) {
-    member& only = pool.members[0];
+    member& only = pool.crew[0];
     pool.seat(only);
     concurrently(
         [&] {
@@ -114,13 +118,13 @@ MODEL_CHECK(idle, a_push_races_a_searcher_who_has_slept_before, .bound = 4, .sam
 
 MODEL_CHECK(idle, a_searcher_who_finds_work_passes_the_call_on, .bound = 2, .samples = 10000) {
     rig pool(2, 2);
-    pool.seat(pool.members[0]);
+    pool.seat(pool.crew[0]);
     concurrently([&] { pool.push(); },
                  [&] {
                      pool.stop_searching();
                      pool.look_again();
                  },
-                 [&] { pool.sleep_until_called(pool.members[1]); });
+                 [&] { pool.sleep_until_called(pool.crew[1]); });
     pool.expect_seats_add_up();
 }
 
@@ -133,14 +137,14 @@ MODEL_CHECK(idle, two_calls_seat_two_threads, .bound = 2, .samples = 20000) {
         pool.look_again();
     };
     pool.has_job.store(true, order::relaxed);
-    concurrently([&] { pool.announce(); }, [&] { answer(pool.members[0]); },
-                 [&] { answer(pool.members[1]); });
-    expect(pool.is_seated(pool.members[0]) && pool.is_seated(pool.members[1]));
+    concurrently([&] { pool.announce(); }, [&] { answer(pool.crew[0]); },
+                 [&] { answer(pool.crew[1]); });
+    expect(pool.crew[0].is_seated() && pool.crew[1].is_seated());
 }
 
 MODEL_CHECK(idle, a_seat_is_handed_over_once, .bound = 2, .samples = 10000) {
     rig pool(1, 2);
-    member& blocked = pool.members[0];
+    member& blocked = pool.crew[0];
     pool.put_to_work(blocked);
     pool.has_job.store(true, order::relaxed);
     concurrently(
@@ -149,20 +153,20 @@ MODEL_CHECK(idle, a_seat_is_handed_over_once, .bound = 2, .samples = 10000) {
             pool.look_again();
         },
         [&] {
-            if (pool.evict(0, blocked)) pool.look_again();
+            if (pool.vacate(blocked)) pool.look_again();
         },
-        [&] { pool.sleep_until_called(pool.members[1]); });
-    expect(pool.is_seated(pool.members[1]));
+        [&] { pool.sleep_until_called(pool.crew[1]); });
+    expect(pool.crew[1].is_seated());
     pool.expect_seats_add_up();
 }
 
-MODEL_CHECK(idle, a_waiter_takes_its_seat_back, .bound = 2, .samples = 10000) {
+MODEL_CHECK(idle, a_waiter_comes_back_as_its_seat_is_called_for, .bound = 2, .samples = 10000) {
     rig pool(1, 2);
-    member& waiter = pool.members[0];
-    member& stand_in = pool.members[1];
+    member& waiter = pool.crew[0];
+    member& stand_in = pool.crew[1];
     pool.put_to_work(waiter);
     pool.vacate(waiter);
-    concurrently([&] { pool.announce(); }, [&] { pool.take_seat_back(waiter); },
+    concurrently([&] { pool.announce(); }, [&] { pool.enter(waiter, true); },
                  [&] {
                      if (!pool.await_call(stand_in, at_once)) return;
                      if (model::either()) pool.become_free(stand_in, true);
@@ -170,21 +174,89 @@ MODEL_CHECK(idle, a_waiter_takes_its_seat_back, .bound = 2, .samples = 10000) {
     pool.expect_seats_add_up();
 }
 
-MODEL_CHECK(idle, the_monitor_sees_what_a_holder_did_before, .bound = 3, .samples = 5000) {
-    rig pool(1, 2);
-    std::array<int, 2> probes{};
-    if (model::either()) pool.put_to_work(pool.members[1]);
+/// The seat passes from a holder to a thread that stood or was called, and brings its effects.
+MODEL_CHECK(idle, one_seat_is_one_at_a_time, .bound = 2, .samples = 10000) {
+    rig pool(1, 3);
+    model::exclusive seat;
+    pool.put_to_work(pool.crew[0]);
+    const auto use_seat = [&](member& who) {
+        if (who.is_seated()) seat.enter();
+    };
     concurrently(
         [&] {
-            probes[0] = 1;
-            pool.take_seat_back(pool.members[0]);
+            use_seat(pool.crew[0]);
+            model::either() ? void(pool.call_stand_in(pool.crew[0]))
+                            : void(pool.vacate(pool.crew[0]));
         },
-        [&] { expect(pool.holder_of(0) != pool.members.data() || probes[0] == 1); });
+        [&] {
+            if (!pool.enter(pool.crew[1], true)) static_cast<void>(pool.sit_down(pool.crew[1]));
+            use_seat(pool.crew[1]);
+            pool.vacate(pool.crew[1]);
+        },
+        [&] {
+            if (pool.await_call(pool.crew[2], at_once)) use_seat(pool.crew[2]);
+        });
+    pool.expect_seats_add_up();
+}
+
+MODEL_CHECK(idle, a_thread_is_evicted_as_it_sits_or_stands, .bound = 3, .samples = 5000) {
+    rig pool(1, 2);
+    member& first = pool.crew[0];
+    concurrently(
+        [&] {
+            pool.enter(first, true);
+            if (model::either()) pool.stand_up(first);
+        },
+        [&] { pool.vacate(first); });
+    pool.expect_seats_add_up();
+    pool.vacate(first);
+    expect(pool.enter(pool.crew[1], false));  // no seat was lost
+}
+
+MODEL_CHECK(idle, an_overdraft_is_paid_before_anyone_is_called, .bound = 3, .samples = 5000) {
+    rig pool(1, 3);
+    pool.put_to_work(pool.crew[0]);
+    expect(!pool.enter(pool.crew[1], true));
+    concurrently([&] { pool.push(); },
+                 [&] {
+                     pool.vacate(pool.crew[0]);
+                     pool.look_again();
+                 });
+    expect(!pool.now().is_calling());
+    pool.vacate(pool.crew[1]);
+    pool.look_again();
+    expect(pool.now().is_calling());
+}
+
+MODEL_CHECK(idle, a_stand_in_is_woken, .bound = 3, .samples = 5000) {
+    rig pool(1, 2);
+    pool.put_to_work(pool.crew[0]);
+    concurrently([&] { expect(pool.call_stand_in(pool.crew[0])); },
+                 [&] { pool.sleep_until_called(pool.crew[1]); });
+    expect(pool.crew[1].is_seated() && pool.now().is_overdrawn());
+}
+
+MODEL_CHECK(idle, a_successor_is_seen_whole, .bound = 3, .samples = 5000) {
+    rig pool(1, 2);
+    int written = 0;
+    concurrently(
+        [&] {
+            written = 1;
+            pool.enter(pool.crew[0], false);
+        },
+        [&] { expect(pool.successor_of(pool.crew[1]) == nullptr || written == 1); });
+}
+
+MODEL_CHECK(idle, every_subscriber_is_woken, .bound = 3, .samples = 5000) {
+    tollgate::detail::event_count low_water;
+    const std::array subscriptions{low_water.subscribe(), low_water.subscribe()};
+    concurrently([&] { low_water.sleep(subscriptions[0], {}); },
+                 [&] { low_water.sleep(subscriptions[1], {}); }, [&] { low_water.notify_all(); });
 }
 
 MODEL_CHECK(idle, a_retiring_spare_drops_no_call, .bound = 3, .samples = 5000) {
     rig pool(1, 1);
-    member& spare = pool.members[0];
+    member& spare = pool.crew[0];
     model::ghost answered;
     concurrently([&] { pool.push(); },
                  [&] {
@@ -202,17 +274,17 @@ MODEL_CHECK(idle, a_retiring_spare_drops_no_call, .bound = 3, .samples = 5000) {
 
 MODEL_CHECK(idle, the_last_worker_passes_the_stop_on, .bound = 3, .samples = 5000) {
     rig pool(1, 2);
-    pool.put_to_work(pool.members[0]);
+    pool.put_to_work(pool.crew[0]);
     pool.stop();
     const auto leave = [&](member& who) {
         do {
             expect(!pool.await_call(who, never));
         } while (!pool.now().has_ended() || !pool.retire());
     };
-    concurrently([&] { leave(pool.members[1]); },
+    concurrently([&] { leave(pool.crew[1]); },
                  [&] {
-                     pool.become_free(pool.members[0], false);
-                     leave(pool.members[0]);
+                     pool.become_free(pool.crew[0], false);
+                     leave(pool.crew[0]);
                  });
 }
 
@@ -220,17 +292,39 @@ MODEL_CHECK(idle, the_monitor_wakes_when_the_last_seat_is_taken, .bound = 5) {
     rig pool(1, 1);
     concurrently(
         [&] {
-            while (!pool.take_vacant_seat(pool.members[0])) tollgate::platform::yield();
+            while (!pool.enter(pool.crew[0], false)) tollgate::platform::yield();
         },
         [&] {
             while (pool.stop_watching()) pool.monitor_parker().park({});
         });
 }
 
-MODEL_CHECK(idle, a_new_member_is_seen_whole) {
-    rig pool(2, 0);
-    concurrently([&] { pool.link(pool.members[0], 1); },
-                 [&] { expect(pool.first() == nullptr || pool.first()->seat() == 1); });
+/// The third starts a new segment of the list.
+MODEL_CHECK(idle, a_new_member_is_seen_whole, .bound = 3, .samples = 5000) {
+    rig pool(2, 2);
+    member& added = pool.crew[2];
+    concurrently(
+        [&] {
+            pool.add(added, 1);
+            added.listing.show();
+        },
+        [&] {
+            for (member& each : model::either() ? pool.members().live() : pool.members().all()) {
+                expect(&each != &added || each.seat() == 1);
+            }
+        });
+}
+
+MODEL_CHECK(idle, a_call_finds_a_thread_that_has_just_started, .bound = 3, .samples = 5000) {
+    rig pool(1, 2);
+    member& reused = pool.crew[1];
+    pool.crew[0].listing.hide();
+    reused.listing.hide();
+    concurrently([&] { pool.push(); },
+                 [&] {
+                     reused.listing.show();
+                     pool.sleep_until_called(reused);
+                 });
 }
 
 }  // namespace

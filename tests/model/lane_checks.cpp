@@ -42,6 +42,10 @@ public:
         return previous;
     }
 
+    void take_one() {
+        if (job* work = jobs_.take_one()) supply_.run(work);
+    }
+
 private:
     lane jobs_;
     model::job_supply supply_;
@@ -57,6 +61,17 @@ MODEL_CHECK(lane, two_takers_over_three_laps, .bound = 3, .samples = 20000) {
     jobs.push(2);
     const auto take = [&] { jobs.take(2, jobs.take(1 + static_cast<std::size_t>(model::any(2)))); };
     concurrently([&] { jobs.push(4); }, take, take);
+}
+
+MODEL_CHECK(lane, single_takers_race_a_batch, .bound = 3, .samples = 10000) {
+    rig jobs;
+    jobs.push(model::any(3));
+    concurrently([&] { jobs.push(3); },
+                 [&] {
+                     jobs.take_one();
+                     jobs.take_one();
+                 },
+                 [&] { model::either() ? jobs.take_one() : void(jobs.take(2)); });
 }
 
 }  // namespace

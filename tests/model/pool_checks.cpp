@@ -2,79 +2,20 @@
 // is woken for, or a thread that misses the stop, is a deadlock.
 
 #include <array>
-#include <chrono>
-#include <memory>
 
-#include "fixtures.hpp"
-#include "pool/pool.hpp"
+#include "pool_rig.hpp"
 
 namespace pool_checks {
 namespace {
 
 using model::event;
 using model::expect;
+using model::lambda_job;
 using tollgate::detail::job;
 using tollgate::detail::latch;
 using tollgate::detail::pool;
-using tollgate::detail::scope;
 using tollgate::detail::worker;
-
-template <class F>
-class errand final : public scope, public job {
-public:
-    explicit errand(const F& body) : job{this, nullptr}, body_(body) {}
-
-    void execute(job& /*work*/, worker& /*self*/) noexcept override { body_(); }
-    [[nodiscard]] bool is_younger(const worker& /*thread*/,
-                                  std::uint64_t /*serial*/) const noexcept override {
-        return false;
-    }
-
-private:
-    F body_;
-};
-
-/// A pool with either kind of fence, all of whose threads are asleep.
-class rig {
-public:
-    rig(int workers, int spares) {
-        const model::unexplored set_up;
-        lease_ = pool::start({.workers = workers,
-                              .spares = spares,
-                              .idle_spin = std::chrono::nanoseconds(0),
-                              .membarrier = model::either()});
-        model::await_quiescence();
-    }
-
-    ~rig() {
-        const model::unexplored tear_down;
-        lease_.reset();
-    }
-
-    /// The job is freed with the rig.
-    template <class F>
-    job& post(const F& body) {
-        auto work = std::make_shared<errand<F>>(body);
-        posted_.at(static_cast<std::size_t>(count_.add(1) - 1)) = work;
-        lease_->post(*work);
-        return *work;
-    }
-
-    pool* operator->() { return lease_.get(); }
-
-    /// Once it has nothing to do, every thread is asleep and every seat is vacant.
-    void expect_rest() {
-        model::await_quiescence();
-        const model::unexplored no_stale_reads;
-        const auto seen = lease_->idle().now();
-        expect(seen.is_idle() && seen.searching() == 0);
-    }
-
-private:
-    std::array<std::shared_ptr<void>, 8> posted_;
-    model::ghost count_;
-    std::shared_ptr<pool> lease_;
-};
+using rig = model::pool_rig;
 
 MODEL_CHECK(pool, a_job_arrives_as_the_worker_falls_asleep, .bound = 2, .samples = 3000) {
     std::array<event, 2> done;
@@ -221,7 +162,7 @@ MODEL_CHECK(pool, a_waiter_runs_its_child_if_no_spare_starts, .bound = 1, .sampl
 
 MODEL_CHECK(pool, every_thread_sees_the_stop, .bound = 1, .samples = 5000) {
     model::exclusive effect;
-    errand work([&] { effect.enter(); });
+    lambda_job work([&] { effect.enter(); });
     auto lease = pool::start({.workers = 2, .spares = model::any(2)});
     const bool posts = model::either();
     if (posts) lease->post(work);

@@ -1,4 +1,5 @@
-tollgate_add_program(tollgate-random coroutines.cpp fan_out.cpp main.cpp program.cpp world.cpp)
+tollgate_add_program(tollgate-random
+    coroutines.cpp fan_out.cpp main.cpp program.cpp shapes.cpp world.cpp)
 target_link_libraries(tollgate-random PRIVATE tollgate-test-tools tollgate::tollgate)
 
 # A sanitizer or an emulator makes each program about ten times as slow.

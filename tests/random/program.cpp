@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "random/place.hpp"
+#include "random/shapes.hpp"
 
 namespace tollgate::test {
 namespace {
@@ -164,6 +165,9 @@ tally run_program(std::uint64_t seed, int most_workers, int longest_burst) {
     expect(all.seated.peak() <= world::seat_count, "a semaphore's count is exact");
     expect(all.seats.available() == world::seat_count, "a semaphore's permits come back");
     set_default_scheduler(nullptr);
+
+    if (roll.one_in(4)) all.tasks += run_computing_program(roll.split(), pool.workers());
+    if (roll.one_in(8)) all.tasks += run_chain_program(roll.split(), pool.workers());
     return {.tasks = all.tasks, .tiny_tasks = all.tiny_tasks};
 }
 

@@ -1,4 +1,5 @@
-tollgate_add_suite(tollgate-scenarios nesting_test.cpp waking_test.cpp)
+tollgate_add_suite(tollgate-scenarios
+    flooding_test.cpp nesting_test.cpp overtaking_test.cpp waking_test.cpp)
 target_link_libraries(tollgate-scenarios PRIVATE tollgate-test-support)
 
 # These fork, so their program must never start a thread of its own.

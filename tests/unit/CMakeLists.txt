@@ -2,6 +2,7 @@ tollgate_add_suite(tollgate-unit
     arguments_test.cpp
     backpressure_test.cpp
     cached_permits_test.cpp
+    callers_test.cpp
     cancellation_test.cpp
     deadlock_test.cpp
     errors_test.cpp

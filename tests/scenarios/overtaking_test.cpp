@@ -1,0 +1,126 @@
+// Long work lets short work by. The long work here goes on until the short work has run, so a pool
+// that made it wait would hang.
+
+#include <ranges>
+
+#include "support/test.hpp"
+
+namespace tollgate::test {
+namespace {
+
+using long_work = std::function<void(const std::atomic<bool>& stop)>;
+
+constexpr std::int64_t endless = std::int64_t{1} << 50U;
+
+struct enough : std::exception {};
+
+void throw_if(const std::atomic<bool>& stop) {
+    if (stop) throw enough();
+}
+
+void fork_until(const std::atomic<bool>& stop, int depth) {
+    if (depth == 0 || stop) return;
+    join([&] { fork_until(stop, depth - 1); }, [&] { fork_until(stop, depth - 1); });
+}
+
+void spawn_until(const std::atomic<bool>& stop, int depth) {
+    if (depth == 0 || stop) return;
+    task_group children;
+    for (int i = 0; i < 2; ++i) children.spawn([&] { spawn_until(stop, depth - 1); });
+    children.wait();
+}
+
+void for_each_until(const std::atomic<bool>& stop) {
+    for_each(std::views::iota(std::int64_t{0}, endless), 64, [&](std::int64_t) { throw_if(stop); });
+}
+
+void stream_until(const std::atomic<bool>& stop) {
+    transform(std::views::iota(std::int64_t{0}, endless), 16, std::negate<>(),
+              [&](std::int64_t) { throw_if(stop); });
+}
+
+/// A timer, an outside task and a coroutine that an outside thread wakes each get a turn.
+void check_short_work_passes(scheduler& pool, const long_work& work) {
+    std::atomic<bool> stop = false;
+    event started;
+    semaphore go_on(0);
+    task_group short_work(pool);
+    short_work.spawn([&]() -> task<> {
+        co_await go_on.async_acquire();
+        co_await sleep_for(5ms);
+    });
+    task_group background(pool, {.on_error = [](const std::exception_ptr& /*enough*/) {}});
+    background.spawn([&] {
+        started.set();
+        work(stop);
+    });
+    started.wait();
+    settle();  // so that it spreads to every seat
+    go_on.release();
+    CHECK(short_work.wait_for(ages));
+    short_work.spawn([&] { stop = true; });
+    CHECK(short_work.wait_for(ages));
+}
+
+POOL_TEST("short work passes a loop, a tree of joins and a tree of groups", pools::growing) {
+    check_short_work_passes(pool, [](const std::atomic<bool>& stop) {
+        parallel_for(0, endless, [&](std::int64_t) { throw_if(stop); });
+    });
+    check_short_work_passes(pool, [](const std::atomic<bool>& stop) { fork_until(stop, 60); });
+    check_short_work_passes(pool, [](const std::atomic<bool>& stop) { spawn_until(stop, 60); });
+}
+
+POOL_TEST("short work passes for_each and a stream", pools::growing) {
+    check_short_work_passes(pool, for_each_until);
+    check_short_work_passes(pool, stream_until);
+}
+
+TEST_CASE("with no spares, short work passes between the items of for_each and a stream") {
+    scheduler pool({.workers = 2, .spares = 0});
+    check_short_work_passes(pool, for_each_until);
+    check_short_work_passes(pool, stream_until);
+}
+
+POOL_TEST("a coroutine that an item wakes does not wait for the rest of the loop", pools::growing) {
+    std::atomic<bool> stop = false;
+    semaphore go_on(0);
+    event waiting;
+    task_group group(pool);
+    group.spawn([&]() -> task<> {
+        waiting.set();
+        co_await go_on.async_acquire();
+        stop = true;
+    });
+    waiting.wait();
+    const auto item = [&](std::int64_t i) { i == 0 ? go_on.release() : throw_if(stop); };
+    CHECK_THROWS_AS(pool.run([&] { parallel_for(0, endless, item); }), enough);
+}
+
+POOL_TEST("coroutines that wake each other starve nobody", pools::growing) {
+    std::atomic<bool> stop = false;
+    const auto play = [&](semaphore& mine, semaphore& theirs) -> task<> {
+        while (!stop) {
+            co_await mine.async_acquire();
+            theirs.release();
+        }
+        theirs.release();
+    };
+    task_group players(pool);
+    for (int i = 0; i < pool.workers(); ++i) {
+        players.spawn([&]() -> task<> {
+            semaphore ping(1);
+            semaphore pong(0);
+            co_await when_all(play(ping, pong), play(pong, ping));
+        });
+    }
+    task_group others(pool);
+    others.spawn([&] {
+        task_group one_at_a_time(1);
+        one_at_a_time.spawn(do_nothing);
+        one_at_a_time.spawn([&] { stop = true; });
+    });
+    CHECK(others.wait_for(ages));
+}
+
+}  // namespace
+}  // namespace tollgate::test
