@@ -48,6 +48,7 @@ add_library(tollgate
     limit/strategies/per_key.cpp
     limit/strategies/rate.cpp
     limit/strategies/vegas.cpp
+    pool/convoy.cpp
     pool/deque.cpp
     pool/overflow_list.cpp
     pool/preemption.cpp

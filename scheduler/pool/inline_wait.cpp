@@ -179,15 +179,13 @@ void worker::step_aside(function_ref<void()> other_work) noexcept {
     scope* const task = std::exchange(running, nullptr);
     const scope* const chain = std::exchange(coroutine, nullptr);
     const bool was_limited = shown.limited.load(order::relaxed);
-    const void* const resource = shown.resource.exchange(nullptr, order::relaxed);
-    const auto* const dozed_on = shown.dozing_on.exchange(nullptr, order::relaxed);
+    const wait_gauges waiting = shown.exchange({});
     auto* const under_way = stolen_.hide();
 
     other_work();
 
     stolen_.show(under_way, next_serial(), position());
-    shown.dozing_on.store(dozed_on, order::relaxed);
-    shown.resource.store(resource, order::relaxed);
+    shown.exchange(waiting);
     shown.limited.store(was_limited, order::relaxed);
     coroutine = chain;
     running = task;

@@ -71,11 +71,10 @@ void monitor::run() noexcept {
         }
         tend_waiting_jobs(now);
 
-        const nanoseconds longest = worst == finding::suspect ? confirmation_time
-                                    : pool_.has_kept_seat()   ? kept_seat_interval
-                                                              : longest_interval;
-        interval =
-            worst == finding::stalled ? shortest_interval : std::min(interval * 3 / 2, longest);
+        interval = std::min(interval * 3 / 2, longest_interval);
+        if (pool_.has_kept_seat()) interval = std::min(interval, kept_seat_interval);
+        if (worst == finding::suspect) interval = std::min(interval, confirmation_time);
+        if (worst == finding::stalled) interval = shortest_interval;
         if (now - last_full_ > vigil && !pool_.is_starving() && idle.stop_watching()) {
             idle.monitor_parker().park(next_timer);
             interval = now - last_stall_ < blocking_spell ? shortest_interval : confirmation_time;

@@ -219,7 +219,7 @@ pool::urgency pool::overdue() const noexcept {
     });
     if (interlopers == 0) return urgency::batched;
     if (interlopers <= idle_.seats()) return urgency::queued;
-    return interlopers <= 2 * (idle_.seats() + 1) ? urgency::resumed : urgency::none;
+    return interlopers / 2 <= idle_.seats() ? urgency::resumed : urgency::none;
 }
 
 bool pool::has_overdue(urgency least) const noexcept {

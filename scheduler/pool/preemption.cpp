@@ -124,9 +124,9 @@ job* worker::take_overdue() noexcept {
     job* work = nullptr;
     for (std::uint32_t tried = 0; tried < kinds && work == nullptr; ++tried) {
         const std::uint32_t turn = overdue_turns_++;
-        work = turn % kinds == 0   ? take_injected()
-               : turn % kinds == 1 ? home_.overflow().take_in_turn(turn / kinds)
-                                   : steal(is_victim);
+        if (turn % kinds == 0) work = take_injected();
+        if (turn % kinds == 1) work = home_.overflow().take_in_turn(turn / kinds);
+        if (turn % kinds == 2) work = steal(is_victim);
     }
     return work;
 }

@@ -50,7 +50,7 @@ void throttle::note_move(const void* resource) noexcept {
 }
 
 /// Under the lock, so the list is still closed, and whoever opens it will find the job.
-[[gnu::noinline]] bool throttle::hold(job& work) noexcept {
+bool throttle::hold(job& work) noexcept {
     if (work.owner->is_under_way(work)) return false;
     const ancestry origin = work.owner->origin();
     const std::lock_guard guard(lock_);

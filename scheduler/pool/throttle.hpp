@@ -54,11 +54,11 @@ public:
     void note_move(const void* resource) noexcept;
 
     /// Takes the job if it is to be held back.
-    [[nodiscard]] bool holds_back(job& work) noexcept { return is_active() && hold(work); }
+    [[nodiscard]] bool hold(job& work) noexcept;
+
+    [[nodiscard]] bool is_active() const noexcept { return active_.load(order::relaxed) != 0; }
 
 private:
-    [[nodiscard]] bool is_active() const noexcept { return active_.load(order::relaxed) != 0; }
-    [[nodiscard]] bool hold(job& work) noexcept;
     [[nodiscard]] std::size_t list_of(const convoy& one) const noexcept {
         return static_cast<std::size_t>(&one - convoys_.data());
     }

@@ -27,10 +27,6 @@ constexpr nanoseconds help_slice{platform::sized(2000, 0)};
 /// list, or digging again and again would be quadratic.
 constexpr std::size_t most_put_back = 16;
 
-/// How far it looks into each overflow list, for the same reason. That is past what a few blocked
-/// threads can leave of a loop, or each of its waiters would sleep and need a thread in its place.
-constexpr std::size_t search_reach = 256;
-
 /// A group that has fed its waiter this many more jobs than were queued may be feeding it for ever.
 constexpr std::int64_t self_feeding_jobs = 4096;
 
@@ -41,19 +37,6 @@ constexpr std::size_t most_surrendered = 4096;
 /// A waiter at a gate yields this often before it sleeps. If its stand-in shares its CPU, they then
 /// take turns with no wake-up.
 constexpr int gate_yields = platform::sized(4, 0);
-
-// A thread in a convoy looks about it at intervals between these.
-constexpr nanoseconds shortest_convoy_poll = 100us;
-constexpr nanoseconds longest_convoy_poll = 2ms;
-
-/// A convoy that has not moved for this long may be waiting for a job that it holds back.
-constexpr nanoseconds convoy_standstill = 250ms;
-
-/// How long a task stays in a convoy while some thread computes. One that moves needs no more
-/// threads, so they come ever more slowly, and only so that no held job starves.
-nanoseconds convoy_patience(bool is_moving, int waiters) noexcept {
-    return is_moving ? 20ms * waiters : 1ms * std::min(waiters, 8);
-}
 
 }  // namespace
 
@@ -214,36 +197,27 @@ void worker::surrender_children() noexcept {
 
 bool worker::wait(latch& event, deadline until, const interest* needs,
                   const void* resource) noexcept {
-    const pool* const elsewhere = needs != nullptr ? needs->elsewhere : nullptr;
-    if (elsewhere != nullptr) resource = elsewhere;
-    if (needs != nullptr && home_.has_monitor()) leave_behind(*needs);
-    throttle::convoy* const convoy =
-        join_convoy(resource, needs);  // before a stand-in can choose a job
-    const void* const outer_resource = shown.resource.exchange(resource, order::relaxed);
+    const interest wanted = needs != nullptr ? *needs : interest();
+    if (wanted.elsewhere != nullptr) resource = wanted.elsewhere;
+
+    // All of this decides what a stand-in will start, so it comes before the seat is given up.
+    if (needs != nullptr && home_.has_monitor()) leave_behind(wanted);
+    throttle::convoy* const convoy = join_convoy(resource, wanted);
+    const wait_gauges outer = shown.exchange({event.word(), resource, wanted.target});
+    if (wanted.target != nullptr && home_.convoys().is_active()) unhold(wanted.target);
     step_away();
     count_waiter(1);
-    const auto* const outer_wait = shown.dozing_on.exchange(event.word(), order::relaxed);
 
-    const bool is_tagged = !works_while_waiting() && event.tag(*this);
-    if (needs != nullptr && needs->limit_tag != nullptr && needs->target == nullptr) {
-        for (int i = 0; i < gate_yields && !event.is_set(); ++i) platform::yield();
-    }
-    if (convoy != nullptr) sleep_in_convoy(event, until, *convoy, elsewhere);
-    while (!event.is_set() && !has_passed(until) && !works_while_waiting()) event.doze(until);
-    const bool was_woken = is_tagged && event.untag(*this);
+    const bool was_woken = sleep(event, until, wanted, convoy);
     while (!event.is_set() && !has_passed(until)) {
-        if (works_while_waiting()) {
-            wait_inline(event, until, needs);
-        } else {
-            event.doze(until);
-        }
+        works_while_waiting() ? wait_inline(event, until, needs) : event.doze(until);
     }
 
-    shown.dozing_on.store(outer_wait, order::relaxed);
+    // And the reverse: a seat first, since each of the others may let new work start.
     count_waiter(-1);
     come_back();
+    shown.exchange(outer);
     if (was_woken) home_.count_ready(-1);
-    shown.resource.store(outer_resource, order::relaxed);
     if (convoy != nullptr && excused_in_ != roots() && home_.convoys().leave(*convoy)) {
         idle_.announce();
     }
@@ -251,47 +225,17 @@ bool worker::wait(latch& event, deadline until, const interest* needs,
     return event.is_set();
 }
 
-/// Null unless the pool has a thread for each seat waiting for `resource` already.
-throttle::convoy* worker::join_convoy(const void* resource, const interest* needs) noexcept {
-    if (resource == nullptr || running == nullptr || excused_in_ == roots()) return nullptr;
-    if (home_.waiters() < idle_.seats() || works_while_waiting()) return nullptr;
-    int lacking = idle_.seats();
-    for (const worker& each : home_.threads()) {
-        if (each.shown.resource.load(order::relaxed) == resource && --lacking == 0) break;
+/// Until the wait is over, or the pool is refused a thread. True if its waker has counted it as
+/// ready.
+bool worker::sleep(latch& event, deadline until, const interest& needs,
+                   throttle::convoy* convoy) noexcept {
+    const bool is_tagged = !works_while_waiting() && event.tag(*this);
+    if (needs.limit_tag != nullptr && needs.target == nullptr) {
+        for (int i = 0; i < gate_yields && !event.is_set(); ++i) platform::yield();
     }
-    if (lacking > 0) return nullptr;
-
-    if (std::exchange(convoyed_in_, roots()) != roots()) convoyed_since_ = platform::now();
-    // A task's branches are one level below it, and count only if we are in one of them.
-    ancestry origin = running->origin();
-    if (!stolen_.is_in_job_of(running)) --origin.depth;
-    return home_.convoys().join(resource, needs != nullptr ? needs->limit_tag : nullptr, origin);
-}
-
-/// Sleeps until the wait ends, or until it seems that holding jobs back does harm. The task is then
-/// *excused* from convoys for good, and has left this one.
-void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joined,
-                             const pool* elsewhere) noexcept {
-    const pool& server = elsewhere != nullptr ? *elsewhere : home_;
-    bool was_idle = false;
-    for (nanoseconds poll = shortest_convoy_poll; !works_while_waiting();) {
-        const time_point moved = joined.last_move();
-        const std::int64_t stalls = server.stalls();
-        event.doze(std::min(until, deadline::after(poll)));
-        if (event.is_set() || has_passed(until)) return;
-
-        // If nothing computes, the convoy waits for sleepers or for a held job, and threads are
-        // what it needs. Another pool makes use of more callers for as long as its own tasks block.
-        const bool is_idle = !server.is_computing() || server.stalls() != stalls;
-        if (is_idle && (elsewhere != nullptr || (was_idle && joined.last_move() == moved))) break;
-        const time_point now = platform::now();
-        const bool is_moving = now - joined.last_move() < convoy_standstill;
-        if (now - convoyed_since_ > convoy_patience(is_moving, home_.waiters())) break;
-        was_idle = is_idle;
-        poll = is_idle ? shortest_convoy_poll : std::min(2 * poll, longest_convoy_poll);
-    }
-    excused_in_ = roots();
-    if (home_.convoys().leave(joined)) idle_.announce();
+    if (convoy != nullptr) sleep_in_convoy(event, until, *convoy, needs.elsewhere);
+    while (!event.is_set() && !has_passed(until) && !works_while_waiting()) event.doze(until);
+    return is_tagged && event.untag(*this);
 }
 
 /// A guest is not one of the threads that the cap on spares is about.

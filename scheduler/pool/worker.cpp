@@ -168,7 +168,7 @@ bool worker::rest() noexcept {
 }
 
 void worker::run_root(job& work) noexcept {
-    if (!home_.convoys().holds_back(work)) {
+    if (!home_.convoys().is_active() || !holds_back(work)) {
         bump(shown.roots);
         execute_stolen(work);
         grace_.end_job();

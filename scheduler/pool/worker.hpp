@@ -35,10 +35,18 @@ class pool;
 /// | worker.cpp      | Lives between tasks: sleeps, serves, retires    |
 /// | search.cpp      | Chooses its next job                            |
 /// | waiting.cpp     | Runs what its task waits for, and then sleeps   |
+/// | convoy.cpp      | Keeps a queue of waiters from growing           |
 /// | preemption.cpp  | Lets short work by in the middle of long work   |
 /// | inline_wait.cpp | Waits when no other thread can take its seat    |
 class worker final : public host, public member {
 public:
+    /// What a library wait shows of itself. All null outside one.
+    struct wait_gauges {
+        const atomic<std::uint32_t>* dozing_on = nullptr;
+        const void* resource = nullptr;  ///< As in host::wait().
+        const void* target = nullptr;    ///< As in interest.
+    };
+
     /// Written by its own thread with plain stores, and read by the monitor and by stats().
     struct gauges {
         atomic<std::int64_t> started;
@@ -51,9 +59,10 @@ public:
         atomic<bool> is_paused;      ///< Whether it sleeps at a checkpoint.
         atomic<bool> queues_injected;  ///< Whether its run queue came from the injector.
 
-        // Set during a library wait.
+        // As in wait_gauges.
         atomic<const atomic<std::uint32_t>*> dozing_on;
         atomic<const void*> resource;
+        atomic<const void*> target;
 
         // For an inline wait: how often it has turned to waiting, and the value of pool::activity()
         // before it last looked for work in vain.
@@ -62,6 +71,12 @@ public:
         atomic<std::int64_t> stuck_at{not_stuck};
 
         atomic<std::int64_t> reliant;  ///< See pool::count_reliant_coroutine(). May be negative.
+
+        wait_gauges exchange(wait_gauges next) noexcept {
+            return {dozing_on.exchange(next.dozing_on, order::relaxed),
+                    resource.exchange(next.resource, order::relaxed),
+                    target.exchange(next.target, order::relaxed)};
+        }
 
         [[nodiscard]] bool is_in_task() const noexcept {
             return finished.load(order::relaxed) != started.load(order::relaxed);
@@ -201,6 +216,11 @@ private:
     using run_queue = basic_lane<platform::sized(128, 2)>;
     static_assert(run_queue::capacity >= injector::bundle_size);
 
+    /// How far a waiter looks into each overflow list. Without a bound, waiting again and again
+    /// would be quadratic. It is past what a few blocked threads can leave of a loop, or each of
+    /// that loop's waiters would sleep, and need a thread in its place.
+    static constexpr std::size_t search_reach = 256;
+
     // worker.cpp
     void become_current() noexcept;
     bool rest() noexcept;
@@ -237,10 +257,16 @@ private:
     job* leapfrog(const interest& needs) noexcept;
     void serve_the_oldest(const interest& needs) noexcept;
     void leave_behind(const interest& needs) noexcept;
-    throttle::convoy* join_convoy(const void* resource, const interest* needs) noexcept;
+    bool sleep(latch& event, deadline until, const interest& needs,
+               throttle::convoy* convoy) noexcept;
+    void count_waiter(int delta) noexcept;
+
+    // convoy.cpp
+    throttle::convoy* join_convoy(const void* resource, const interest& needs) noexcept;
     void sleep_in_convoy(latch& event, deadline until, throttle::convoy& joined,
                          const pool* elsewhere) noexcept;
-    void count_waiter(int delta) noexcept;
+    [[nodiscard]] bool holds_back(job& work) noexcept;
+    void unhold(const void* target) noexcept;
 
     // preemption.cpp
     [[nodiscard]] bool has_kept_others_waiting() noexcept;

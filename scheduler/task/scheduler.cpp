@@ -13,7 +13,7 @@ namespace detail {
 namespace {
 
 /// Runs `body` in the pool, as a branch of the calling task if there is one.
-void enter(std::shared_ptr<pool> lease, function_ref<void()> body, visit::entry terms) {
+void enter(const std::shared_ptr<pool>& lease, function_ref<void()> body, visit::entry terms) {
     lease->require_alive();
     const worker* const self = worker::current();
     forked<function_ref<void()>&> branch(body);
@@ -37,9 +37,8 @@ void enter(std::shared_ptr<pool> lease, function_ref<void()> body, visit::entry 
 void enter_default_pool(function_ref<void()> body) {
     // Unrelated parts of a program share the built-in pool, and one's loop must not wait for
     // another.
-    default_lease lease = lease_default_pool();
-    enter(std::move(lease.threads), body,
-          lease.is_built_in ? visit::entry::always : visit::entry::in_turn);
+    const default_lease lease = lease_default_pool();
+    enter(lease.threads, body, lease.is_built_in ? visit::entry::always : visit::entry::in_turn);
 }
 
 }  // namespace detail
@@ -68,7 +67,7 @@ void scheduler::enter(detail::function_ref<void()> body) {
     const detail::worker* self = detail::worker::current();
     if (self != nullptr && &self->home() == pool_.get()) return body();
     // A lease of its own, since `body` may destroy the scheduler.
-    detail::enter(pool_, body, detail::visit::entry::in_turn);
+    detail::enter(std::shared_ptr(pool_), body, detail::visit::entry::in_turn);
 }
 
 }  // namespace tollgate
