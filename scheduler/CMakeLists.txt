@@ -65,6 +65,7 @@ add_library(tollgate
     pool/inline_wait.cpp
     pool/waiting.cpp
     pool/worker.cpp
+    task/acquire.cpp
     task/async_acquire.cpp
     task/async_group.cpp
     task/awaiters.cpp
@@ -83,11 +84,13 @@ add_library(tollgate
     task/join.cpp
     task/loop.cpp
     task/pacer.cpp
+    task/postponement.cpp
     task/scheduler.cpp
     task/sequencer.cpp
     task/sleep.cpp
     task/spawn.cpp
     task/this_task.cpp
+    task/thread_number.cpp
     task/when_all.cpp)
 add_library(tollgate::tollgate ALIAS tollgate)
 

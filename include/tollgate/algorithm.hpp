@@ -99,7 +99,7 @@ concept indexable =
 
 struct unit_request {
     template <class Item>
-    request operator()(const Item& /*item*/) const noexcept {
+    request_view operator()(const Item& /*item*/) const noexcept {
         return {};
     }
 };
@@ -111,7 +111,7 @@ void spawn_each(gated_loop& loop, std::remove_reference_t<Range>& range, Describ
     const auto end = std::ranges::end(range);
     for (auto at = std::ranges::begin(range); at != end; ++at) {
         held_item<Range> held{static_cast<item_t<Range>>(*at)};
-        const request wanted = std::invoke(describe, std::as_const(held.item));
+        const auto& wanted = std::invoke(describe, std::as_const(held.item));
         if (!loop.spawn(wanted, [&]() -> task_record* { return make(std::move(held)); })) return;
     }
 }
@@ -136,6 +136,16 @@ held_item<Range> item_at(const std::ranges::iterator_t<Range>& first, std::size_
     return {first[static_cast<std::ranges::range_difference_t<Range>>(index)]};
 }
 
+/// Hands a result to a sink, and returns when the sink has finished with it.
+template <class Sink, class Output>
+void feed(Sink& sink, Output&& result) {
+    if constexpr (coroutine_function<Sink&, Output>) {
+        static_cast<void>(tollgate::sync_wait(std::invoke(sink, std::forward<Output>(result))));
+    } else {
+        std::invoke(sink, std::forward<Output>(result));
+    }
+}
+
 /// One item of a streaming transform that has it by index, and its result.
 template <class Range, class Output, class Sink>
 struct indexed_item final : outlet {
@@ -143,7 +153,7 @@ struct indexed_item final : outlet {
 
     static void deliver_result(outlet& place, bool wanted) {
         const std::unique_ptr<indexed_item, recycle> self(static_cast<indexed_item*>(&place));
-        if (wanted && self->result) std::invoke(self->sink, std::move(*self->result));
+        if (wanted && self->result) detail::feed(self->sink, std::move(*self->result));
     }
 
     Sink& sink;
@@ -178,7 +188,7 @@ private:
 
     static void deliver_result(outlet& place, bool wanted) {
         const std::unique_ptr<streamed_item, recycle> self(static_cast<streamed_item*>(&place));
-        if (wanted && self->result_) std::invoke(self->sink_, std::move(*self->result_));
+        if (wanted && self->result_) detail::feed(self->sink_, std::move(*self->result_));
     }
 
     gated_loop& loop_;
@@ -197,7 +207,8 @@ concept item_function = requires { typename detail::item_result_t<F, Range>; };
 /// A function from an item to its weight and key.
 template <class F, class Range>
 concept item_describer =
-    std::is_invocable_r_v<request, F&, const std::remove_reference_t<detail::item_t<Range>>&>;
+    std::is_invocable_r_v<detail::request_view, F&,
+                          const std::remove_reference_t<detail::item_t<Range>>&>;
 
 /// Calls `f` on each item, with at most `limit` in flight. The range is read lazily, and `f` is
 /// called from several threads at once. Fast items may start out of order, so one must not wait for
@@ -225,6 +236,13 @@ void for_each(Range&& range, const limit_or_limiter& limit, F&& f,
     }
 }
 
+template <std::ranges::input_range Range, item_function<Range> F,
+          class Describe = detail::unit_request>
+    requires(!detail::no_result<detail::item_result_t<F, Range>>)
+TOLLGATE_REFUSED("for_each would throw the results away: return nothing, or use transform",
+                 for_each(Range&&, const limit_or_limiter&, F&&, const group_options& = {},
+                          Describe = {}));
+
 /// As for_each(), and returns the results in the order of the range. An item whose exception went
 /// to `options.on_error` has none.
 template <std::ranges::input_range Range, item_function<Range> F,
@@ -236,12 +254,12 @@ template <std::ranges::input_range Range, item_function<Range> F,
                                                                 const group_options& options = {},
                                                                 Describe describe = {}) {
     using output = detail::output_t<F, Range>;
-    std::deque<std::optional<output>> slots;  // grows without moving what the tasks write to
+    std::deque<std::optional<output>> places;  // grows without moving what the tasks write to
     detail::gated_loop loop(limit.get(), options);
     loop.run([&] {
         detail::spawn_each<Range>(loop, range, describe, [&](detail::held_item<Range>&& held) {
             return detail::make_task(
-                [&f, &slot = slots.emplace_back(), held = std::move(held)]() mutable {
+                [&f, &slot = places.emplace_back(), held = std::move(held)]() mutable {
                     if constexpr (detail::item_coroutine<F, Range>) {
                         return detail::store_result(held.pass_to(f), slot);
                     } else {
@@ -251,15 +269,16 @@ template <std::ranges::input_range Range, item_function<Range> F,
         });
     });
     std::vector<output> results;
-    results.reserve(slots.size());
-    for (std::optional<output>& slot : slots) {
+    results.reserve(places.size());
+    for (std::optional<output>& slot : places) {
         if (slot) results.push_back(std::move(*slot));
     }
     return results;
 }
 
 /// As for_each(), and hands each result to `sink`, in the order of the range and one at a time. An
-/// item keeps its permit until `sink` has returned, so a slow sink holds back the input.
+/// item keeps its permit until `sink` has returned, so a slow sink holds back the input. If `sink`
+/// is a coroutine, it has returned when its task has ended.
 ///
 /// If the loop is cancelled, `sink` still gets the results before the first missing one.
 template <std::ranges::input_range Range, item_function<Range> F,

@@ -28,6 +28,12 @@ public:
         }
     }
 
+    /// Does not compile: it could count from now, or from each use of the options that hold it.
+    template <class Rep, class Period>
+    deadline(const std::chrono::duration<Rep, Period>& /*wait*/) noexcept {
+        static_assert(sizeof(Rep) == 0, "a deadline is a moment: write deadline::after(duration)");
+    }
+
     template <class Rep, class Period>
     [[nodiscard]] static deadline after(const std::chrono::duration<Rep, Period>& wait) noexcept {
         if (!(exact(wait).count() > 0)) return immediately();

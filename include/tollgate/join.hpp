@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <tollgate/detail/callback.hpp>
 #include <tollgate/detail/fork.hpp>
 #include <tollgate/detail/function_ref.hpp>
 #include <tollgate/detail/result.hpp>
@@ -57,7 +58,7 @@ template <class F>
 
 /// Runs `f` and `g`, in parallel if a thread is free. Returns nothing, the one result, or a
 /// std::pair of both. Both always run; if both throw, the exception from `f` is rethrown.
-template <std::invocable F, std::invocable G>
+template <plain_function F, plain_function G>
 detail::joined_t<std::invoke_result_t<F>, std::invoke_result_t<G>> join(F&& f, G&& g) {
     detail::forked<G> second(std::forward<G>(g));
     if (!detail::fork(second)) [[unlikely]] {

@@ -11,7 +11,6 @@
 
 #include <tollgate/deadline.hpp>
 #include <tollgate/detail/export.hpp>
-#include <tollgate/detail/owned_request.hpp>
 #include <tollgate/detail/share.hpp>
 #include <tollgate/errors.hpp>
 #include <tollgate/request.hpp>
@@ -47,6 +46,9 @@ public:
     [[nodiscard]] std::string_view refused_by() const noexcept;
     [[nodiscard]] std::string_view explanation() const noexcept;
 
+    /// After a refusal: what acquire() would have thrown.
+    [[nodiscard]] admission_error error() const;
+
     /// Fires if a strategy takes the share away while it is held. No built-in one does.
     [[nodiscard]] std::stop_token stop_token();
 
@@ -66,14 +68,14 @@ private:
 
 /// Each figure is exact while the limiter is at rest, and a recent value while it is not.
 struct limiter_stats {
-    std::int64_t in_flight = 0;  ///< The weight held now.
+    std::int64_t in_flight = 0;  ///< What is held now, in the unit of `limit`.
     std::int64_t waiting = 0;    ///< Threads and tasks in its queue.
     std::int64_t admitted = 0;   ///< Requests so far.
     std::int64_t refused = 0;    ///< Requests so far, for any reason.
     std::int64_t limit = 0;      ///< As limiter::limit().
 
-    /// In its queue, by all the requests that have left it.
-    std::chrono::nanoseconds waited{};
+    /// In its queue, by all the requests that have left it. Nanoseconds would overflow.
+    std::chrono::duration<double> waited{};
 
     std::array<std::int64_t, refusal_count> refusals{};  ///< By the enumerator's value.
     [[nodiscard]] std::int64_t refused_as(refusal reason) const {
@@ -140,26 +142,36 @@ public:
     limiter& operator=(const limiter&) = default;
     ~limiter() = default;
 
-    /// Waits for a permit. Throws admission_error if it is refused or `wanted.stop` fires.
-    permit acquire(const request& wanted = {}) const;
+    /// Waits for a permit. Throws admission_error if it is refused or `wanted.stop` fires. In a
+    /// task, the cancellation of its group ends this wait and the timed ones, as `wanted.stop`
+    /// does.
+    permit acquire(const detail::request_view& wanted = {}) const;
 
-    permit try_acquire(const request& wanted = {}) const;
+    permit try_acquire(const detail::request_view& wanted = {}) const;
 
     template <class Rep, class Period>
     permit try_acquire_for(const std::chrono::duration<Rep, Period>& wait,
-                           const request& wanted = {}) const {
+                           const detail::request_view& wanted = {}) const {
         return try_acquire_until(deadline::after(wait), wanted);
     }
-    permit try_acquire_until(deadline until, const request& wanted = {}) const;
+    permit try_acquire_until(deadline until, const detail::request_view& wanted = {}) const;
 
-    /// The same waits for a coroutine, which the cancellation of its group ends too.
-    task<permit> async_acquire(const request& wanted = {}) const;
+    /// The same waits for a coroutine.
+    task<permit> async_acquire(const detail::request_view& wanted = {}) const;
     template <class Rep, class Period>
     task<permit> async_try_acquire_for(const std::chrono::duration<Rep, Period>& wait,
-                                       const request& wanted = {}) const {
+                                       const detail::request_view& wanted = {}) const {
         return async_try_acquire_until(deadline::after(wait), wanted);
     }
-    task<permit> async_try_acquire_until(deadline until, const request& wanted = {}) const;
+    task<permit> async_try_acquire_until(deadline until,
+                                         const detail::request_view& wanted = {}) const;
+
+    template <detail::fragile_request Request>
+    TOLLGATE_REFUSE_FRAGILE_REQUEST(async_acquire(Request&&) const);
+    template <class Duration, detail::fragile_request Request>
+    TOLLGATE_REFUSE_FRAGILE_REQUEST(async_try_acquire_for(const Duration&, Request&&) const);
+    template <detail::fragile_request Request>
+    TOLLGATE_REFUSE_FRAGILE_REQUEST(async_try_acquire_until(deadline, Request&&) const);
 
     /// After a cut, nothing is admitted until what is in flight fits. 0 pauses. In a chain, these
     /// are about the first link.
@@ -189,8 +201,7 @@ private:
 
     static limiter chain(limiter& first, limiter& second);
 
-    static task<permit> acquire_later(limiter self, detail::owned_request kept, deadline until,
-                                      bool throws);
+    static task<permit> acquire_later(limiter self, request kept, deadline until, bool throws);
 
     permit issue(tollgate::refusal verdict, detail::share portion) const noexcept;
 

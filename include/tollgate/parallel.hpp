@@ -10,6 +10,8 @@
 #include <utility>
 
 #include <tollgate/detail/atomic.hpp>
+#include <tollgate/detail/callback.hpp>
+#include <tollgate/detail/refused.hpp>
 #include <tollgate/errors.hpp>
 #include <tollgate/join.hpp>
 
@@ -206,8 +208,9 @@ template <std::integral First, std::integral Last, std::movable T,
 [[nodiscard]] inline T parallel_reduce(First first, Last last, T init, Map&& map,
                                        Combine&& combine) {
     using index = detail::index_t<First, Last>;
-    if (std::cmp_greater_equal(first, last)) return init;
-    if (!std::in_range<index>(first))
+    // The comparisons take no character types, so those are promoted.
+    if (std::cmp_greater_equal(+first, +last)) return init;
+    if (std::is_unsigned_v<index> && std::cmp_less(+first, 0))
         detail::reject_negative_index(static_cast<std::int64_t>(first));
     detail::fold<index, T, std::remove_reference_t<Map>, std::remove_reference_t<Combine>> loop(
         map, combine);
@@ -217,7 +220,7 @@ template <std::integral First, std::integral Last, std::movable T,
 }
 
 /// Calls `f(i)` for each `i` from `first` up to `last`, in parallel. Stops as parallel_reduce does.
-template <std::integral First, std::integral Last, std::invocable<detail::index_t<First, Last>> F>
+template <std::integral First, std::integral Last, plain_function<detail::index_t<First, Last>> F>
 void parallel_for(First first, Last last, F&& f) {
     struct nothing {};
     static_cast<void>(tollgate::parallel_reduce(
@@ -228,6 +231,11 @@ void parallel_for(First first, Last last, F&& f) {
         },
         [](nothing, nothing) { return nothing(); }));
 }
+
+template <std::integral First, std::integral Last,
+          detail::coroutine_function<detail::index_t<First, Last>> F>
+TOLLGATE_REFUSED("parallel_for would never start a coroutine: use for_each",
+                 parallel_for(First, Last, F&&));
 
 }  // namespace tollgate
 

@@ -11,9 +11,11 @@
 #include <type_traits>
 #include <utility>
 
+#include <tollgate/detail/callback.hpp>
 #include <tollgate/detail/export.hpp>
 #include <tollgate/detail/function_ref.hpp>
 #include <tollgate/detail/result.hpp>
+#include <tollgate/error_handler.hpp>
 
 namespace tollgate {
 
@@ -38,10 +40,10 @@ public:
 class thread_hook {
 public:
     thread_hook() = default;
-    template <std::invocable<int> F>
+    template <plain_function<int> F>
         requires(!std::same_as<F, thread_hook>)
     thread_hook(F hook) : hook_(std::move(hook)) {}
-    template <std::invocable F>
+    template <plain_function F>
         requires(!std::invocable<F, int>)
     thread_hook(F hook) : hook_([hook = std::move(hook)](int /*thread*/) mutable { hook(); }) {}
 
@@ -76,11 +78,15 @@ struct scheduler_options {
     tollgate::observer* observer = nullptr;
 
     /// Is handed an error that nobody collected. The default prints it and terminates.
-    std::function<void(std::exception_ptr)> on_unhandled_error{};
+    error_handler on_unhandled_error{};
 
     /// Whether a thread outside the pool runs the work that it waits for. By default it does,
     /// unless `on_thread_start` or `stack_size` is set. With no spares it never does.
     std::optional<bool> callers_work{};
+
+    /// The pool's threads have the signal mask of the thread that makes it. This blocks the
+    /// asynchronous signals on them too, and so in any process that a task starts there.
+    bool block_signals = false;
 };
 
 struct scheduler_stats {
@@ -103,7 +109,7 @@ public:
     scheduler& operator=(const scheduler&) = delete;
 
     /// Finishes the tasks that it has and ends its threads. From one of those threads it returns at
-    /// once, and they end by themselves.
+    /// once, and they end by themselves. During exit() it gives its tasks a moment, and no more.
     ~scheduler();
 
     [[nodiscard]] int workers() const noexcept;
@@ -120,15 +126,19 @@ public:
 private:
     friend struct detail::access;
 
+    explicit scheduler(std::shared_ptr<detail::pool> started) noexcept
+        : pool_(std::move(started)) {}
+
     void enter(detail::function_ref<void()> body);
 
     std::shared_ptr<detail::pool> pool_;
 };
 
-/// How many CPUs this process may use: its affinity mask, capped by its cgroup's quota.
+/// How many CPUs the calling thread may use: its affinity mask, capped by the cgroup's quota.
 [[nodiscard]] TOLLGATE_API int available_cpus();
 
-/// The pool for groups and loops that name none and are not inside a task. It starts on first use.
+/// The pool for groups and loops that name none and are not inside a task. It starts on first use,
+/// on all the CPUs of the process, even if its first user is pinned to one.
 [[nodiscard]] TOLLGATE_API scheduler& default_scheduler();
 
 /// Makes `pool` the default until it is destroyed. Null restores the built-in one.

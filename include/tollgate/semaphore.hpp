@@ -81,7 +81,7 @@ private:
     }
     [[noreturn]] static void reject(std::int64_t count);
 
-    bool acquire_until(std::int64_t count, deadline until, stop_view stop);
+    bool acquire_until(std::int64_t count, deadline until, detail::stop_view stop);
     task<bool> async_acquire_until(std::int64_t count, deadline until, std::stop_token stop);
 
     detail::semaphore_state state_;

@@ -154,6 +154,9 @@ public:
     /// By default, throws std::invalid_argument.
     virtual void set_limit(std::int64_t limit);
 
+    /// How a refusal names it after set_limit(limit). Override it if the name states the limit.
+    [[nodiscard]] virtual std::string name_at(std::int64_t /*limit*/) const { return traits_.name; }
+
     /// A heavier request is refused as `too_heavy`.
     [[nodiscard]] virtual std::int64_t heaviest() const noexcept { return limit(); }
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <tollgate/deadline.hpp>
+#include <tollgate/detail/callback.hpp>
 #include <tollgate/detail/fiber.hpp>
 #include <tollgate/detail/foreign_awaiter.hpp>
 #include <tollgate/detail/result.hpp>
@@ -34,11 +35,6 @@ sleep_request sleep_for(const std::chrono::duration<Rep, Period>& wait) noexcept
 }
 
 namespace detail {
-
-template <class T>
-inline constexpr bool is_task = false;
-template <class T>
-inline constexpr bool is_task<task<T>> = true;
 
 [[noreturn]] TOLLGATE_API void reject_spent_task();
 

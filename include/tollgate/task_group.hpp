@@ -12,7 +12,9 @@
 #include <tollgate/deadline.hpp>
 #include <tollgate/detail/function_ref.hpp>
 #include <tollgate/detail/opaque.hpp>
+#include <tollgate/detail/refused.hpp>
 #include <tollgate/detail/task_record.hpp>
+#include <tollgate/error_handler.hpp>
 #include <tollgate/future.hpp>
 #include <tollgate/limiter.hpp>
 #include <tollgate/moved.hpp>
@@ -53,7 +55,7 @@ struct group_options {
 
     /// Is handed each exception, on the thread that caught it. The group then neither cancels nor
     /// keeps it.
-    std::function<void(std::exception_ptr)> on_error{};
+    error_handler on_error{};
 
     /// Whether the task that made this group lends its permit to the group's tasks while it waits.
     bool lend = true;
@@ -70,6 +72,14 @@ concept storable_function = std::constructible_from<std::decay_t<F>, F> &&
 
 template <class T>
 concept no_result = std::is_void_v<T> || std::same_as<T, task<>>;
+
+template <class F>
+concept valued_function = storable_function<F> && !no_result<task_result_t<std::decay_t<F>&>>;
+
+/// Arguments of async_spawn() that would be right, if this compiler did not destroy one twice.
+template <class F, class... OnDrop>
+concept fragile_closures = storable_function<unmoved_t<F>> && !valued_function<F> &&
+                           !(safe_in_co_await<F> && ... && safe_in_co_await<OnDrop>);
 }  // namespace detail
 
 /// A callable that takes nothing or a std::stop_token, and is not a coroutine.
@@ -83,11 +93,12 @@ template <class F>
 concept task_function =
     detail::storable_function<F> && detail::no_result<detail::task_result_t<std::decay_t<F>&>>;
 
-/// A callable that takes a refusal or nothing.
+/// A callable that takes a refusal or nothing, and is not a coroutine.
 template <class F>
 concept drop_handler =
     std::constructible_from<std::decay_t<F>, F> &&
-    (std::invocable<std::decay_t<F>&, refusal> || std::invocable<std::decay_t<F>&>);
+    (plain_function<std::decay_t<F>&, refusal> ||
+     (!std::invocable<std::decay_t<F>&, refusal> && plain_function<std::decay_t<F>&>));
 
 /// Whether a group took a task, and if not, why.
 class spawn_result {
@@ -154,7 +165,7 @@ public:
         return spawn({}, std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
     template <task_function F, drop_handler OnDrop = detail::no_drop_handler>
-    spawn_result spawn(const request& wanted, F&& f, OnDrop&& on_drop = {}) {
+    spawn_result spawn(const detail::request_view& wanted, F&& f, OnDrop&& on_drop = {}) {
         return offer(wanted, {}, std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
 
@@ -164,7 +175,8 @@ public:
         return try_spawn({}, std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
     template <task_function F, drop_handler OnDrop = detail::no_drop_handler>
-    [[nodiscard]] spawn_result try_spawn(const request& wanted, F&& f, OnDrop&& on_drop = {}) {
+    [[nodiscard]] spawn_result try_spawn(const detail::request_view& wanted, F&& f,
+                                         OnDrop&& on_drop = {}) {
         return offer(wanted, {.until = deadline::immediately(), .how = detail::patience::none},
                      std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
@@ -178,7 +190,8 @@ public:
     template <class Rep, class Period, task_function F,
               drop_handler OnDrop = detail::no_drop_handler>
     [[nodiscard]] spawn_result try_spawn_for(const std::chrono::duration<Rep, Period>& wait,
-                                             const request& wanted, F&& f, OnDrop&& on_drop = {}) {
+                                             const detail::request_view& wanted, F&& f,
+                                             OnDrop&& on_drop = {}) {
         return offer(wanted, {.until = deadline::after(wait), .how = detail::patience::timed},
                      std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
@@ -189,7 +202,7 @@ public:
         return async({}, std::forward<F>(f));
     }
     template <async_function F>
-    [[nodiscard]] auto async(const request& wanted, F&& f) {
+    [[nodiscard]] auto async(const detail::request_view& wanted, F&& f) {
         using value = detail::task_result_t<std::decay_t<F>&>;
         using task = detail::async_task<value, std::decay_t<F>>;
         future<value> result;
@@ -214,8 +227,9 @@ public:
     template <class F, class OnDrop = detail::no_drop_handler>
         requires task_function<detail::unmoved_t<F>> && drop_handler<detail::unmoved_t<OnDrop>> &&
                  safe_in_co_await<F> && safe_in_co_await<OnDrop>
-    task<spawn_result> async_spawn(const request& wanted, F&& f, OnDrop&& on_drop = {}) {
-        return offer_later(detail::owned_request(wanted), detail::unmove(std::forward<F>(f)),
+    task<spawn_result> async_spawn(const detail::request_view& wanted, F&& f,
+                                   OnDrop&& on_drop = {}) {
+        return offer_later(detail::copy_of(wanted), detail::unmove(std::forward<F>(f)),
                            detail::unmove(std::forward<OnDrop>(on_drop)));
     }
 
@@ -241,13 +255,52 @@ public:
     }
     wait_result wait_until(deadline until);
 
+    // Common mistakes.
+
+#define TOLLGATE_REFUSE_RESULT(...) \
+    TOLLGATE_REFUSED("the result would be thrown away: return nothing, or use async", __VA_ARGS__)
+    template <detail::valued_function F, class... Rest>
+    TOLLGATE_REFUSE_RESULT(spawn(F&&, Rest&&...));
+    template <detail::valued_function F, class... Rest>
+    TOLLGATE_REFUSE_RESULT(spawn(const detail::request_view&, F&&, Rest&&...));
+    template <detail::valued_function F, class... Rest>
+    TOLLGATE_REFUSE_RESULT(try_spawn(F&&, Rest&&...));
+    template <detail::valued_function F, class... Rest>
+    TOLLGATE_REFUSE_RESULT(try_spawn(const detail::request_view&, F&&, Rest&&...));
+    template <class Rep, class Period, detail::valued_function F, class... Rest>
+    TOLLGATE_REFUSE_RESULT(try_spawn_for(const std::chrono::duration<Rep, Period>&, F&&,
+                                         Rest&&...));
+    template <class Rep, class Period, detail::valued_function F, class... Rest>
+    TOLLGATE_REFUSE_RESULT(try_spawn_for(const std::chrono::duration<Rep, Period>&,
+                                         const detail::request_view&, F&&, Rest&&...));
+    template <detail::valued_function F, class... Rest>
+    TOLLGATE_REFUSE_RESULT(async_spawn(F&&, Rest&&...));
+    template <detail::valued_function F, class... Rest>
+    TOLLGATE_REFUSE_RESULT(async_spawn(const detail::request_view&, F&&, Rest&&...));
+#undef TOLLGATE_REFUSE_RESULT
+
+#define TOLLGATE_REFUSE_CLOSURE(...)                                                           \
+    TOLLGATE_REFUSED("g++ 12 destroys an owning closure twice: name it, and pass moved(name)", \
+                     __VA_ARGS__)
+    template <class F, class... OnDrop>
+        requires detail::fragile_closures<F, OnDrop...>
+    TOLLGATE_REFUSE_CLOSURE(async_spawn(F&&, OnDrop&&...));
+    template <class F, class... OnDrop>
+        requires detail::fragile_closures<F, OnDrop...>
+    TOLLGATE_REFUSE_CLOSURE(async_spawn(const detail::request_view&, F&&, OnDrop&&...));
+#undef TOLLGATE_REFUSE_CLOSURE
+
+    template <detail::fragile_request Request, class... Rest>
+    TOLLGATE_REFUSE_FRAGILE_REQUEST(async_spawn(Request&&, Rest&&...));
+
 private:
     friend struct detail::access;
 
     task_group(scheduler* pool, const limiter* gate, const group_options* options);
 
     template <class F, class OnDrop>
-    spawn_result offer(const request& wanted, detail::patience wait, F&& f, OnDrop&& on_drop) {
+    spawn_result offer(const detail::request_view& wanted, detail::patience wait, F&& f,
+                       OnDrop&& on_drop) {
         using task = detail::closure_task<std::decay_t<F>, std::decay_t<OnDrop>>;
         return spawn_result(submit(wanted, wait, [&]() -> detail::task_record* {
             return detail::make_recycled<task>(std::forward<F>(f), std::forward<OnDrop>(on_drop));
@@ -255,20 +308,21 @@ private:
     }
 
     template <class F, class OnDrop>
-    task<spawn_result> offer_later(detail::owned_request kept, F f, OnDrop on_drop) {
+    task<spawn_result> offer_later(request kept, F f, OnDrop on_drop) {
         const auto make = [&]() -> detail::task_record* {
             return detail::make_recycled<detail::closure_task<F, OnDrop>>(std::move(f),
                                                                           std::move(on_drop));
         };
-        const request wanted = kept.view();
+        const detail::request_view wanted = kept;
         refusal verdict = submit(wanted, {.how = detail::patience::brief}, make);
         if (verdict == refusal::full) verdict = co_await submit_async(wanted, make);
         co_return spawn_result(verdict);
     }
 
     /// These call `make` only once the task is accepted.
-    refusal submit(const request& wanted, detail::patience wait, detail::task_maker make);
-    task<refusal> submit_async(const request& wanted, detail::task_maker make);
+    refusal submit(const detail::request_view& wanted, detail::patience wait,
+                   detail::task_maker make);
+    task<refusal> submit_async(const detail::request_view& wanted, detail::task_maker make);
 
     detail::opaque<detail::group, 640> group_;
 };

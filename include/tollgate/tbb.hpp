@@ -144,7 +144,7 @@ public:
         return run(group, {}, std::forward<F>(f));
     }
     template <tbb_function F>
-    bool run(tbb::task_group& group, const request& wanted, F&& f) const {
+    bool run(tbb::task_group& group, const detail::request_view& wanted, F&& f) const {
         if (detail::tbb_group_state::is_cancelled(group)) return false;
         permit held = admit(wanted);
         if (!held || detail::tbb_group_state::is_cancelled(group)) {
@@ -163,7 +163,7 @@ public:
         return enqueue(arena, {}, std::forward<F>(f));
     }
     template <tbb_function F>
-    bool enqueue(tbb::task_arena& arena, const request& wanted, F&& f) const {
+    bool enqueue(tbb::task_arena& arena, const detail::request_view& wanted, F&& f) const {
         permit held = admit(wanted);
         if (!held) return false;
         arena.enqueue(detail::tbb_task<std::decay_t<F>>(std::move(held), std::forward<F>(f)));
@@ -172,14 +172,14 @@ public:
 
 private:
     /// Empty only if `wanted.stop` fired.
-    permit admit(const request& wanted) const {
+    permit admit(const detail::request_view& wanted) const {
         detail::tbb_waiter waiter;
         detail::acquire_then(limit_, wanted, [&waiter](std::exception_ptr error, permit granted) {
             waiter.answer(std::move(error), std::move(granted));
         });
         permit held = waiter.wait();
         if (held || held.refusal() == refusal::cancelled) return held;
-        throw admission_error(held.refusal(), held.refused_by(), held.explanation());
+        throw held.error();
     }
 
     limiter limit_;

@@ -13,9 +13,9 @@ namespace tollgate {
 
 namespace this_task {
 
-/// The seat that the task runs in, from 0 to workers() - 1, or -1 outside a pool. Two tasks share
-/// one only after one of them has blocked or waited.
-[[nodiscard]] TOLLGATE_API int worker_index() noexcept;
+/// The seat that the task runs in, from 0 to workers() - 1, or -1 outside a pool. It is a hint of
+/// locality: tasks that run at once can share one. For data that is not shared, use per_thread.
+[[nodiscard]] TOLLGATE_API int seat() noexcept;
 
 /// Whether the task's group has been cancelled, or a strategy has taken its permit away.
 [[nodiscard]] TOLLGATE_API bool stop_requested() noexcept;

@@ -2,11 +2,13 @@
 
 #include <tollgate/algorithm.hpp>
 #include <tollgate/deadline.hpp>
+#include <tollgate/error_handler.hpp>
 #include <tollgate/errors.hpp>
 #include <tollgate/future.hpp>
 #include <tollgate/join.hpp>
 #include <tollgate/limiter.hpp>
 #include <tollgate/parallel.hpp>
+#include <tollgate/per_thread.hpp>
 #include <tollgate/request.hpp>
 #include <tollgate/scheduler.hpp>
 #include <tollgate/semaphore.hpp>

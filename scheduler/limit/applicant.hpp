@@ -34,6 +34,7 @@ struct applicant {
     std::string_view why{};
     bool is_turned_away = false;  ///< That link said never.
     bool is_pending = false;      ///< That link has yet to make up its mind.
+    link_set started = 0;         ///< The rates that have counted its start.
     strategy::time_point admitted{};
     std::array<std::uint64_t, most_links> tokens{};
 

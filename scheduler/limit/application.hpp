@@ -10,7 +10,7 @@ namespace tollgate::detail {
 class application {
 public:
     /// Throws std::invalid_argument for a bad weight or priority, and std::bad_alloc.
-    application(gate& issuer, const request& wanted, bool has_deadline)
+    application(gate& issuer, const request_view& wanted, bool has_deadline)
         : issuer_(issuer), portion_(issuer.open(wanted, has_deadline)) {}
     application(const application&) = delete;
     application& operator=(const application&) = delete;

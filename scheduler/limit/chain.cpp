@@ -77,6 +77,7 @@ chain::chain(std::vector<chain_link> links, listener* woken)
         learns_ |= about.learns;
         answer_time_ += about.answer_time;
         if (about.paces) pacing_ |= static_cast<link_set>(1U << i);
+        if (rule.as_rate() != nullptr) rates_ |= static_cast<link_set>(1U << i);
         if (options.queue.value_or(INT64_MAX) < queue_bound_) {
             queue_bound_ = *options.queue;
             bounded_by_ = rule.get();
@@ -207,9 +208,26 @@ void chain::set_limit(std::int64_t limit, time_point now) {
         const link_rule& first = links_.front().rule;
         cell_rate* rate = first.as_rate();
         rate != nullptr ? rate->set_limit_at(limit, now) : first->set_limit(limit);
+        set_to_.store(limit, order::relaxed);
     }
     is_at_zero_.store(limit == 0, order::relaxed);
     news_.post_all();
+}
+
+std::optional<std::string> chain::new_name(const strategy& link) const {
+    const std::int64_t limit = set_to_.load(order::relaxed);
+    if (limit == 0 || &link != links_.front().rule.get()) return std::nullopt;
+    return link.name_at(limit);
+}
+
+std::optional<chain::time_point> chain::try_start(applicant& who, time_point now) noexcept {
+    for (std::size_t i = 0; i < links_.size(); ++i) {
+        if (!has(rates_, i) || has(who.started, i)) continue;
+        const auto later = links_[i].rule.as_rate()->try_start(claim_of(who, i).weight, now);
+        if (later) return later;
+        who.started |= static_cast<link_set>(1U << i);
+    }
+    return std::nullopt;
 }
 
 std::int64_t chain::limit() const noexcept {

@@ -5,7 +5,9 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stop_token>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -94,6 +96,15 @@ public:
     void set_limit(std::int64_t limit, time_point now = platform::now());
     [[nodiscard]] std::int64_t limit() const noexcept;
 
+    /// What a refusal calls `link` now, if that may not be the name that it was made with. Throws
+    /// std::bad_alloc.
+    [[nodiscard]] std::optional<std::string> new_name(const strategy& link) const;
+
+    /// For an admitted request whose work is about to start. If a rate would be passed, it must
+    /// not, and this says when to ask again.
+    [[nodiscard]] std::optional<time_point> try_start(applicant& who, time_point now) noexcept;
+    [[nodiscard]] bool has_rate() const noexcept { return rates_ != 0; }
+
     // Whether the time that these are handed means anything.
     [[nodiscard]] bool take_needs_time() const noexcept {
         return is_timed_ || learns_ || paused_until_.load(order::relaxed) != 0;
@@ -136,9 +147,11 @@ private:
     const strategy* bounded_by_ = nullptr;
     const strategy* ordered_by_ = nullptr;
     link_set pacing_ = 0;
+    link_set rates_ = 0;
     bool is_keyed_ = false;
     bool is_timed_ = false;
     bool learns_ = false;
+    atomic<std::int64_t> set_to_;           // the last limit above zero that was set, if any
     atomic<bool> is_at_zero_;               // since set_limit(0)
     atomic<time_point::rep> paused_until_;  // 0 once it is seen to be over
     [[maybe_unused]] line_gap gap_;

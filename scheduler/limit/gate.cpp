@@ -1,6 +1,8 @@
 #include "limit/gate.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <string>
 #include <utility>
 
 #include "platform/spin.hpp"
@@ -17,6 +19,8 @@ constexpr std::int64_t admissions_before_caching = platform::sized(128, 1);
 constexpr std::int64_t least_credit = platform::sized(3, 1);
 constexpr std::int64_t most_credit = 128;
 constexpr std::int64_t credit_share = platform::sized(4, 1);
+
+using wait_total = std::chrono::duration<double, std::nano>;
 
 }  // namespace
 
@@ -43,12 +47,26 @@ refusal gate::screen(share portion) noexcept {
     return is_too_heavy ? refusal::too_heavy : refusal::none;
 }
 
-gate::cause gate::blame(share portion, refusal verdict) noexcept {
-    if (portion.is_plain() || verdict == refusal::cancelled) return {};
-    const pass& record = portion.record();
-    if (verdict == refusal::closed && !record.is_turned_away) return {};
-    if (record.refused_by == nullptr) return {.link = {}, .why = record.why};
-    return {.link = record.refused_by->about().name, .why = record.why};
+cause gate::blame(share portion, refusal verdict) const {
+    if (!portion.is_plain()) {
+        policy_->explain(portion.record(), verdict);
+        const auto [link, why] = portion.record().blamed();
+        return {.link = std::string(link), .why = std::string(why)};
+    }
+    if (verdict != refusal::too_heavy || policy_) return {};
+    const std::int64_t heaviest = heaviest_.load(order::relaxed);
+    return {.link = "fixed:" + std::to_string(heaviest),
+            .why = describe_excess(portion.plain_weight(), heaviest)};
+}
+
+void gate::count_wait(std::chrono::nanoseconds length) noexcept {
+    if (length.count() <= 0) return;
+    const auto plus_length = [length](std::uint64_t bits) {
+        return std::bit_cast<std::uint64_t>(std::bit_cast<wait_total>(bits) + length);
+    };
+    std::uint64_t bits = waited_.load(order::relaxed);
+    while (!waited_.compare_exchange(bits, plus_length(bits), order::relaxed)) {
+    }
 }
 
 bool gate::take(std::int64_t weight) noexcept {
@@ -246,12 +264,13 @@ limiter_stats gate::stats() noexcept {
     const std::int64_t free = counter(permits_).count() + cached.uncollected + cached.unspent;
     // A permit on its way between a tab and the count may have been seen twice.
     limiter_stats now{
-        .in_flight = policy_ ? policy_->weight_held() : std::max<std::int64_t>(limit() - free, 0),
+        .in_flight = policy_ ? policy_->in_flight() : std::max<std::int64_t>(limit() - free, 0),
         .waiting = queue.size(),
         .admitted = admitted_.load(order::relaxed) + cached.spent,
         .limit = limit(),
         .waited = policy_ ? policy_->time_waited()
-                          : std::chrono::nanoseconds(waited_.load(order::relaxed))};
+                          : std::chrono::duration<double>(
+                                std::bit_cast<wait_total>(waited_.load(order::relaxed)))};
     for (const hidden_queue* each = hidden_.first; each != nullptr;
          each = hidden_list::next(*each)) {
         const hidden_queue::tally hidden = each->count();

@@ -41,14 +41,14 @@ public:
     [[nodiscard]] policy& rules() noexcept { return *policy_; }
 
     /// Throws std::invalid_argument for a bad weight or priority.
-    static void check(const request& wanted) {
+    static void check(const request_view& wanted) {
         in_range("a weight", wanted.weight, 0, INT64_MAX);
         in_range("a priority", wanted.priority, 0, request::max_priority);
     }
 
     /// Begins a request, which must end in release() if it is admitted and in discard() if not.
     /// Throws as check() does, and std::bad_alloc.
-    [[nodiscard]] share open(const request& wanted, bool has_deadline) {
+    [[nodiscard]] share open(const request_view& wanted, bool has_deadline) {
         check(wanted);
         return policy_ ? share(policy_->open(wanted, has_deadline)) : share(wanted.weight);
     }
@@ -58,13 +58,13 @@ public:
 
     /// Why a request could never be admitted, if so.
     [[nodiscard]] refusal screen(share portion) noexcept;
+    [[nodiscard]] refusal screen(share portion, stop_view stop) noexcept {
+        const refusal verdict = screen(portion);
+        return verdict == refusal::none && stop.stop_requested() ? refusal::cancelled : verdict;
+    }
 
-    struct cause {
-        std::string_view link;
-        std::string_view why;
-    };
-    /// What stood in the way of a refused request. It is valid while the gate is.
-    [[nodiscard]] static cause blame(share portion, refusal verdict) noexcept;
+    /// What stood in the way of a refused request. Throws std::bad_alloc.
+    [[nodiscard]] cause blame(share portion, refusal verdict) const;
 
     // Ways in, for a request that screen() has passed. Each counts an admission; the caller counts
     // its refusal.
@@ -111,9 +111,7 @@ public:
     }
 
     /// For a task that was queued at a plain gate. The other waits are timed already.
-    void count_wait(std::chrono::nanoseconds length) noexcept {
-        if (length.count() > 0) waited_.fetch_add(length.count(), order::relaxed);
-    }
+    void count_wait(std::chrono::nanoseconds length) noexcept;
 
     /// For a task that runs several items on one permit, or none.
     void count_admissions(std::int64_t extra) noexcept {
@@ -200,7 +198,7 @@ private:
 
     // For slow paths.
     std::array<atomic<std::int64_t>, refusal_count> refused_;
-    atomic<std::chrono::nanoseconds::rep> waited_;
+    atomic<std::uint64_t> waited_;  // the bits of a double, since an integer would overflow
     pause pause_{loans_};
     list_ends<hidden_queue> hidden_;  // under the queue's lock
     using hidden_list = list_of<hidden_queue, &hidden_queue::in_gate>;

@@ -4,14 +4,6 @@
 #include "limit/try_once.hpp"
 
 namespace tollgate {
-namespace {
-
-refusal screen(detail::gate& gate, detail::share portion, const request& wanted) noexcept {
-    const refusal verdict = gate.screen(portion);
-    return verdict == refusal::none && wanted.stop.stop_requested() ? refusal::cancelled : verdict;
-}
-
-}  // namespace
 
 permit& permit::operator=(permit&& other) noexcept {
     if (this != &other) {
@@ -28,11 +20,20 @@ std::int64_t permit::weight() const noexcept {
 }
 
 std::string_view permit::refused_by() const noexcept {
-    return gate_ && !*this ? detail::gate::blame(portion_, refusal_).link : std::string_view();
+    return gate_ && !*this && !portion_.is_plain() ? portion_.record().blamed().link
+                                                   : std::string_view();
 }
 
 std::string_view permit::explanation() const noexcept {
-    return gate_ && !*this ? detail::gate::blame(portion_, refusal_).why : std::string_view();
+    return gate_ && !*this && !portion_.is_plain() ? portion_.record().blamed().why
+                                                   : std::string_view();
+}
+
+admission_error permit::error() const {
+    if (!gate_ || !portion_.is_plain())
+        return admission_error(refusal_, refused_by(), explanation());
+    const auto [link, why] = gate_->blame(portion_, refusal_);
+    return admission_error(refusal_, link, why);
 }
 
 void permit::report(outcome result) noexcept {
@@ -51,36 +52,10 @@ void permit::release() noexcept {
     issuer->discard(portion_);
 }
 
-permit limiter::acquire(const request& wanted) const {
-    permit result = try_acquire_until({}, wanted);
-    if (!result) throw admission_error(result.refusal(), result.refused_by(), result.explanation());
-    return result;
-}
-
-permit limiter::try_acquire(const request& wanted) const {
+permit limiter::try_acquire(const detail::request_view& wanted) const {
     const detail::share portion = gate_->open(wanted, false);
-    refusal verdict = screen(*gate_, portion, wanted);
+    refusal verdict = gate_->screen(portion, wanted.stop);
     if (verdict == refusal::none) verdict = try_once(*gate_, portion, wanted.stop);
-    return issue(verdict, portion);
-}
-
-permit limiter::try_acquire_until(deadline until, const request& wanted) const {
-    // The usual request needs no screening: it is never too heavy, and a closed count offers
-    // nothing.
-    const bool is_usual =
-        wanted.weight == 1 && wanted.priority == 0 && !wanted.stop.stop_possible();
-    if (is_usual && gate_->is_plain() && gate_->take(1)) return issue(refusal::none, 1);
-
-    const detail::share portion = gate_->open(wanted, !until.is_never());
-    refusal verdict = screen(*gate_, portion, wanted);
-    if (verdict == refusal::none && !gate_->admit_soon(portion, nullptr)) {
-        const auto stay = [] { return refusal::none; };
-        const detail::interest needs{.limit_tag = gate_.get()};
-        const detail::wait_terms terms{
-            .until = until, .stop = wanted.stop, .needs = &needs, .priority = wanted.priority};
-        verdict = gate_->wait(portion, terms, stay).verdict;
-        if (verdict == refusal::none) gate_->count(verdict);
-    }
     return issue(verdict, portion);
 }
 
@@ -90,8 +65,9 @@ permit limiter::issue(refusal verdict, detail::share portion) const noexcept {
     result.portion_ = portion;
     if (verdict != refusal::none) {
         gate_->count(verdict);
-        if (portion.is_plain()) return result;
-        gate_->rules().abandon(portion.record());  // the permit keeps the record, to explain itself
+        // The permit keeps what it needs to explain itself.
+        if (portion.is_plain() && verdict != refusal::too_heavy) return result;
+        if (!portion.is_plain()) gate_->rules().abandon(portion.record(), verdict);
     }
     result.gate_ = gate_;
     if (detail::host* own = detail::host::current(); own != nullptr && result) own->note_permit();

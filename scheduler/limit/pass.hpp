@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <forward_list>
+#include <memory>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -10,14 +11,26 @@
 
 #include "limit/applicant.hpp"
 #include "platform/atomic.hpp"
+#include "sync/either_stop.hpp"
 #include "sync/waiter.hpp"
 
 namespace tollgate::detail {
 
+class postponement;
+
+/// What stood in the way of a refused request. Either part may be empty.
+template <class Text>
+struct basic_cause {
+    Text link;
+    Text why;
+};
+using cause = basic_cause<std::string>;
+using cause_view = basic_cause<std::string_view>;
+
 /// A live request's record, at any limiter but a plain fixed one. Its policy makes and ends it.
 class pass : public applicant {
 public:
-    pass(const request& wanted, bool keeps_key, bool is_timed)
+    pass(const request_view& wanted, bool keeps_key, bool is_timed)
         : key_(keeps_key ? wanted.key : std::string_view()) {
         weight = wanted.weight;
         key = key_;
@@ -38,24 +51,27 @@ public:
         if (result == outcome::success) result = outcome::ignored;
     }
 
+    /// Once policy::abandon() has had it.
+    [[nodiscard]] cause_view blamed() const noexcept {
+        if (worded_) return {.link = worded_->link, .why = worded_->why};
+        return {.link = refused_by != nullptr ? refused_by->about().name : std::string_view(),
+                .why = why};
+    }
+
+    postponement* postponed = nullptr;  ///< The task layer's.
+
 private:
     friend class policy;
 
     /// A token that fires when any of several does.
     struct merged_stop {
-        struct relay {
-            std::stop_source source;
-
-            // On a copy, since a callback may end the permit.
-            void operator()() const noexcept { std::stop_source(source).request_stop(); }
-        };
-
         std::stop_source source;
         std::stop_token token = source.get_token();
-        std::forward_list<std::stop_callback<relay>> relays;
+        std::forward_list<std::stop_callback<stop_relay>> relays;
     };
 
     const std::string key_;
+    std::unique_ptr<const cause> worded_;  // if the strategy has no text that would do
     waiter* waiter_ = nullptr;
     strategy::time_point finished_{};  // if its work ended before its release
     bool is_borrowed_ = false;

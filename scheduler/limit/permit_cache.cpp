@@ -24,6 +24,11 @@ constexpr std::int64_t ceiling_in(std::int64_t granted) noexcept {
     return granted / 2;
 }
 
+/// How far one wrapping count is ahead of another.
+constexpr std::int64_t lead_of(std::uint64_t count, std::uint64_t other) noexcept {
+    return static_cast<std::int64_t>(count - other);
+}
+
 }  // namespace
 
 permit_cache::~permit_cache() {
@@ -77,11 +82,11 @@ std::int64_t permit_cache::collect() noexcept {
 }
 
 std::int64_t permit_cache::collect(tab& from) noexcept {
-    const std::int64_t returned = from.returned_.load(order::acquire);  // pairs with put_back()
-    std::int64_t collected = from.collected_.load(order::relaxed);
-    while (collected < returned) {
+    const std::uint64_t returned = from.returned_.load(order::acquire);  // pairs with put_back()
+    std::uint64_t collected = from.collected_.load(order::relaxed);
+    while (lead_of(returned, collected) > 0) {
         if (from.collected_.compare_exchange(collected, returned, order::relaxed)) {
-            return returned - collected;
+            return lead_of(returned, collected);
         }
     }
     return 0;
@@ -137,11 +142,11 @@ permit_cache::spending permit_cache::return_credit(tab& mine) noexcept {
 permit_cache::totals permit_cache::sum() const noexcept {
     totals sum;
     for (const tab* each = first(); each != nullptr; each = each->next_) {
-        const std::int64_t returned = each->returned_.load(order::relaxed);
+        const std::uint64_t returned = each->returned_.load(order::relaxed);
         const std::int64_t granted = ceiling_in(each->granted_.load(order::relaxed));
         const std::int64_t spent = each->spent_.load(order::relaxed);
         sum.uncollected +=
-            std::max<std::int64_t>(returned - each->collected_.load(order::relaxed), 0);
+            std::max<std::int64_t>(lead_of(returned, each->collected_.load(order::relaxed)), 0);
         sum.unspent += std::max<std::int64_t>(granted - spent, 0);
         sum.spent += spent;
     }

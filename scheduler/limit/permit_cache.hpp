@@ -18,17 +18,18 @@ namespace tollgate::detail {
 class permit_cache {
 public:
     /// One thread's page in the ledger. Every count only grows, except as return_credit() says.
+    /// Those of weights wrap around, so only their difference means anything.
     class tab {
         friend class permit_cache;
 
-        atomic<std::int64_t> returned_;  // its holder
+        atomic<std::uint64_t> returned_;  // its holder
         atomic<bool> held_{true};
         [[maybe_unused]] line_gap gap_;
-        atomic<std::int64_t> collected_;  // anyone, up to `returned_`
-        atomic<std::int64_t> spent_;      // its holder
-        atomic<std::int64_t> granted_;    // its holder raises it; a recall lowers it to `spent_`
-        std::int64_t ceiling_ = 0;        // what its holder raised `granted_` to
-        std::uint64_t mode_ = 0;          // under which it did so
+        atomic<std::uint64_t> collected_;  // anyone, up to `returned_`
+        atomic<std::int64_t> spent_;       // its holder
+        atomic<std::int64_t> granted_;     // its holder raises it; a recall lowers it to `spent_`
+        std::int64_t ceiling_ = 0;         // what its holder raised `granted_` to
+        std::uint64_t mode_ = 0;           // under which it did so
         tab* next_ = nullptr;
         [[maybe_unused]] line_gap end_gap_;
     };
@@ -62,10 +63,13 @@ public:
     /// Frees everything on it.
     [[nodiscard]] static std::int64_t close_tab(tab& mine) noexcept;
 
-    /// Frees nothing while the cache is on.
+    /// Frees nothing while the cache is on, unless the weight is enormous.
     [[nodiscard]] std::int64_t put_back(tab& mine, std::int64_t weight) noexcept {
+        if (weight > heaviest_return) return weight;
         // Release: pairs with collect(), and carries the task's effects to the next holder.
-        mine.returned_.store(mine.returned_.load(order::relaxed) + weight, order::release);
+        mine.returned_.store(
+            mine.returned_.load(order::relaxed) + static_cast<std::uint64_t>(weight),
+            order::release);
         platform::compiler_fence();  // pairs with the process fence in begin_recall()
         return phase(mode_.load(order::relaxed)) == on ? 0 : collect(mine);
     }
@@ -105,6 +109,10 @@ public:
     [[nodiscard]] totals sum() const noexcept;
 
 private:
+    /// It takes billions of these to go half way round a count, which cannot happen while a
+    /// collector is between two of its steps.
+    static constexpr std::int64_t heaviest_return = std::int64_t{1} << 32;
+
     // The mode counts up through these, so that each spell of caching has its own value.
     static constexpr std::uint64_t off = 0;
     static constexpr std::uint64_t on = 1;

@@ -6,6 +6,7 @@
 #include <tollgate/detail/task_record.hpp>
 
 #include "platform/spin.hpp"
+#include "sync/errors.hpp"
 #include "sync/sleeper.hpp"
 
 namespace tollgate::detail {
@@ -24,9 +25,10 @@ policy::policy(semaphore_state& state, loans& lending, std::vector<chain_link> l
       lending_(lending),
       donors_(std::move(donors)),
       chain_(std::move(links), this),
-      lends_(!chain_.only_paces()) {}
+      lends_(!chain_.only_paces()),
+      counts_requests_(chain_.links().front().options.counts_requests) {}
 
-pass& policy::open(const request& wanted, bool has_deadline) {
+pass& policy::open(const request_view& wanted, bool has_deadline) {
     return *make_recycled<pass>(wanted, chain_.is_keyed(), has_deadline);
 }
 
@@ -41,7 +43,7 @@ strategy::answer policy::try_unqueued(pass& who) noexcept {
                                          chain_.take_needs_time() ? platform::now() : time_point());
     }
     if (reply) {
-        weight_.fetch_add(who.weight, order::relaxed);
+        count_held(who, 1);
     } else {
         if (lends_) permits_.fetch_sub(1, order::release);  // pairs with permits_held()
         queue.stir();
@@ -76,7 +78,12 @@ refusal policy::try_admit(pass& who) noexcept {
 
 void policy::count_holder(const pass& who) noexcept {
     if (lends_) permits_.fetch_add(1, order::relaxed);
-    weight_.fetch_add(who.weight, order::relaxed);
+    count_held(who, 1);
+}
+
+void policy::count_held(const pass& who, std::int64_t sign) noexcept {
+    weight_.fetch_add(sign * who.weight, order::relaxed);
+    if (counts_requests_) requests_.fetch_add(sign, order::relaxed);
 }
 
 std::int64_t policy::permits_held() const noexcept {
@@ -91,7 +98,7 @@ void policy::finish_work(pass& who) noexcept {
 void policy::release(pass& who) noexcept {
     if (who.finished_ == time_point()) finish_work(who);
     // Before the links have it back, so that the statistics never show more than the limit.
-    if (!who.is_borrowed_) weight_.fetch_sub(who.weight, order::relaxed);
+    if (!who.is_borrowed_) count_held(who, -1);
     chain_.release(who, who.finished_);
     if (lends_ && !who.is_borrowed_) permits_.fetch_sub(1, order::release);  // see permits_held()
 
@@ -102,9 +109,29 @@ void policy::release(pass& who) noexcept {
     counter(state_).stir();
 }
 
-void policy::abandon(pass& who) noexcept {
+void policy::abandon(pass& who, refusal verdict) noexcept {
     chain_.abandon(who);
     who.needs = 0;
+    explain(who, verdict);
+}
+
+void policy::explain(pass& who, refusal verdict) const noexcept {
+    if (verdict == refusal::cancelled || (verdict == refusal::closed && !who.is_turned_away)) {
+        who.refused_by = nullptr;
+        who.why = {};
+    }
+    if (who.refused_by == nullptr) return;
+    const strategy& link = *who.refused_by;
+    try {
+        const std::optional<std::string> renamed = chain_.new_name(link);
+        const bool is_too_heavy = verdict == refusal::too_heavy;
+        if (!renamed && !is_too_heavy) return;
+        who.worded_ = std::make_unique<const cause>(
+            cause{.link = renamed.value_or(link.about().name),
+                  .why = is_too_heavy ? describe_excess(who.weight, link.heaviest())
+                                      : std::string(who.why)});
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the strategy's words stand
+    }
 }
 
 void policy::discard(pass& who) noexcept {
@@ -123,7 +150,7 @@ const std::stop_token& policy::stop_token(pass& who, const std::stop_token& oute
     causes.push_back(outer);
     auto merged = std::make_unique<pass::merged_stop>();
     for (const std::stop_token& cause : causes) {
-        merged->relays.emplace_front(cause, pass::merged_stop::relay{merged->source});
+        merged->relays.emplace_front(cause, stop_relay{merged->source});
     }
     // Acq_rel: pairs with itself and the load above.
     if (who.stop_.compare_exchange(made, merged.get(), order::acq_rel)) made = merged.release();

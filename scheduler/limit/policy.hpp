@@ -30,7 +30,7 @@ public:
     // A request's life. It ends in release() if it was admitted, and else in discard().
 
     /// Throws std::bad_alloc.
-    [[nodiscard]] pass& open(const request& wanted, bool has_deadline);
+    [[nodiscard]] pass& open(const request_view& wanted, bool has_deadline);
 
     /// Takes no lock, and so gives up if anyone waits.
     [[nodiscard]] bool poll(pass& who) noexcept;
@@ -45,9 +45,12 @@ public:
     void finish_work(pass& who) noexcept;
     void release(pass& who) noexcept;
 
-    /// Tells the links that it has gone. It can still say who refused it.
-    void abandon(pass& who) noexcept;
+    /// Tells the links that it has gone. It can then say who refused it.
+    void abandon(pass& who, refusal verdict) noexcept;
     void discard(pass& who) noexcept;
+
+    /// Settles what a refused request will say. It allocates only where a number must be written.
+    void explain(pass& who, refusal verdict) const noexcept;
 
     /// `outer` itself, or a token that also fires if the permit is lost. Throws std::bad_alloc.
     [[nodiscard]] const std::stop_token& stop_token(pass& who, const std::stop_token& outer);
@@ -56,7 +59,7 @@ public:
     // Under the queue's lock.
 
     void set_limit(locked_queue& queue, std::int64_t limit);
-    [[nodiscard]] std::chrono::nanoseconds time_waited() const noexcept { return waited_; }
+    [[nodiscard]] std::chrono::duration<double> time_waited() const noexcept { return waited_; }
 
     /// Admits `child` on the permit of `lender`, if the links that are never lent agree.
     [[nodiscard]] bool admit_on_loan(pass& child, pass& lender) noexcept;
@@ -80,6 +83,11 @@ public:
     [[nodiscard]] std::int64_t permits_held() const noexcept;
     [[nodiscard]] std::int64_t weight_held() const noexcept { return weight_.load(order::relaxed); }
 
+    /// In the unit of the first link, whose limit the chain reports.
+    [[nodiscard]] std::int64_t in_flight() const noexcept {
+        return (counts_requests_ ? requests_ : weight_).load(order::relaxed);
+    }
+
 private:
     using time_point = strategy::time_point;
 
@@ -90,6 +98,7 @@ private:
 
     [[nodiscard]] strategy::answer try_unqueued(pass& who) noexcept;
     void count_holder(const pass& who) noexcept;
+    void count_held(const pass& who, std::int64_t sign) noexcept;
     void note_delay(const pass& who, const strategy::answer& reply) noexcept;
     void keep_time(locked_queue& queue) noexcept;
 
@@ -97,18 +106,20 @@ private:
     loans& lending_;
     const std::vector<std::shared_ptr<gate>> donors_;
     chain chain_;
-    const bool lends_;  // unless it only paces
+    const bool lends_;            // unless it only paces
+    const bool counts_requests_;  // whether its first link does
 
     [[maybe_unused]] line_gap gap_;
     atomic<std::int64_t> permits_;  // and attempts at one; only if it lends
     atomic<std::int64_t> weight_;
+    atomic<std::int64_t> requests_;  // only if it counts those
     [[maybe_unused]] line_gap end_gap_;
 
     // Under the queue's lock.
     arbiter arbiter_{chain_};
     time_point now_;
     time_point review_at_ = time_point::max();
-    std::chrono::nanoseconds waited_{};
+    std::chrono::duration<double, std::nano> waited_{};
     ceiling imposed_;
     bool has_changed_ = false;
     bool may_admit_later_ = false;

@@ -1,23 +1,41 @@
 #include <sched.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <functional>
 
 #include "platform/cpus.hpp"
 
 namespace tollgate::platform {
+namespace {
 
-cpu_mask cpu_mask::of_this_thread() {
+/// `thread` is 0 for the caller.
+std::vector<unsigned long> affinity_of(pid_t thread) {
     constexpr std::size_t most_words = 1024;  // 65,536 CPUs
-    cpu_mask mask;
     // The kernel refuses a buffer smaller than its own mask, and does not say how large that is.
-    for (std::size_t words = 16; words <= most_words; words *= 2) {
-        mask.words_.resize(words);
-        auto* set = reinterpret_cast<cpu_set_t*>(mask.words_.data());
-        if (sched_getaffinity(0, words * sizeof(unsigned long), set) == 0) return mask;
+    for (std::vector<unsigned long> words(16); words.size() <= most_words;
+         words.resize(2 * words.size())) {
+        auto* set = reinterpret_cast<cpu_set_t*>(words.data());
+        if (sched_getaffinity(thread, words.size() * sizeof(unsigned long), set) == 0) return words;
         if (errno != EINVAL) break;
     }
     return {};
+}
+
+}  // namespace
+
+cpu_mask cpu_mask::of_this_thread() {
+    cpu_mask mask;
+    mask.words_ = affinity_of(0);
+    return mask;
+}
+
+cpu_mask cpu_mask::of_this_process() {
+    cpu_mask mask = of_this_thread();
+    std::ranges::transform(mask.words_, affinity_of(getpid()), mask.words_.begin(), std::bit_or());
+    return mask;
 }
 
 int cpu_mask::count() const noexcept {

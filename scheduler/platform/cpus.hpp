@@ -11,8 +11,13 @@ class cpu_mask {
 public:
     [[nodiscard]] static cpu_mask of_this_thread();
 
+    /// The main thread's and the caller's together, since the kernel keeps none for a process.
+    [[nodiscard]] static cpu_mask of_this_process();
+
     [[nodiscard]] int count() const noexcept;
     void apply_to_this_thread() const noexcept;
+
+    friend bool operator==(const cpu_mask&, const cpu_mask&) = default;
 
 private:
     std::vector<unsigned long> words_;

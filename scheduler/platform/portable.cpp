@@ -66,6 +66,10 @@ cpu_mask cpu_mask::of_this_thread() {
     return {};
 }
 
+cpu_mask cpu_mask::of_this_process() {
+    return {};
+}
+
 int cpu_mask::count() const noexcept {
     return 0;
 }

@@ -68,7 +68,11 @@ thread::~thread() {
 }
 
 void thread::start(const settings& how, std::function<void()> body) {
-    auto self = std::make_unique<launch>(launch{how.name, how.affinity, std::move(body)});
+    // A sandbox may kill a process for setting an affinity, so none is set that is inherited
+    // anyway.
+    const bool inherits = how.affinity == cpu_mask::of_this_thread();
+    auto self = std::make_unique<launch>(
+        launch{how.name, inherits ? cpu_mask() : how.affinity, std::move(body)});
 
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -81,7 +85,7 @@ void thread::start(const settings& how, std::function<void()> body) {
     // A new thread inherits its creator's signal mask.
     const sigset_t blocked = asynchronous_signals();
     sigset_t previous;
-    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+    pthread_sigmask(SIG_BLOCK, how.blocks_signals ? &blocked : nullptr, &previous);
     if (error == 0) error = pthread_create(&handle_, &attributes, enter, self.get());
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
     pthread_attr_destroy(&attributes);

@@ -11,14 +11,15 @@
 
 namespace tollgate::platform {
 
-/// A thread with a name, a stack size and an affinity mask. Asynchronous signals are blocked on it,
-/// so that they reach the program's own threads.
+/// A thread with a name, a stack size and an affinity mask. It inherits its creator's signal mask,
+/// and so does any process that it starts.
 class thread {
 public:
     struct settings {
         std::string name;
         std::size_t stack_size;  ///< 0 for the system's default
         const cpu_mask& affinity;
+        bool blocks_signals;  ///< The asynchronous ones, besides those that it inherits.
     };
 
     thread() = default;

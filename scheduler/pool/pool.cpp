@@ -17,11 +17,18 @@
 #include "sync/sleeper.hpp"
 
 namespace tollgate {
+namespace {
 
-int available_cpus() {
-    int cpus = platform::cpu_mask::of_this_thread().count();
+int usable_cpus(const platform::cpu_mask& allowed) {
+    int cpus = allowed.count();
     if (cpus == 0) cpus = static_cast<int>(std::thread::hardware_concurrency());
     return std::max(1, std::min(cpus, platform::cgroup_cpus("/").value_or(cpus)));
+}
+
+}  // namespace
+
+int available_cpus() {
+    return usable_cpus(platform::cpu_mask::of_this_thread());
 }
 
 observer::~observer() = default;
@@ -29,26 +36,27 @@ observer::~observer() = default;
 namespace detail {
 namespace {
 
-scheduler_options checked(scheduler_options options) {
+scheduler_options checked(scheduler_options options, const platform::cpu_mask& cpus) {
     in_range("workers", options.workers, 0, idle_state::most_seats);
     in_range("spares", options.spares, 0, INT32_MAX);
     in_range("idle_spin, in nanoseconds,", options.idle_spin.count(), 0, INT64_MAX);
-    if (options.workers == 0) options.workers = std::min(available_cpus(), idle_state::most_seats);
+    if (options.workers == 0) options.workers = std::min(usable_cpus(cpus), idle_state::most_seats);
     return options;
 }
 
 }  // namespace
 
-pool::pool(scheduler_options options)
-    : options_(checked(std::move(options))),
+pool::pool(scheduler_options options, platform::cpu_mask cpus)
+    : options_(checked(std::move(options), cpus)),
       fences_(options_.membarrier && platform::has_process_fence()),
+      affinity_(std::move(cpus)),
       admits_callers_(
           options_.spares > 0 &&
           options_.callers_work.value_or(!options_.on_thread_start && options_.stack_size == 0)),
       idle_(options_.workers, fences_) {}
 
-std::shared_ptr<pool> pool::start(scheduler_options options) {
-    auto memory = std::make_shared<pool>(std::move(options));
+std::shared_ptr<pool> pool::start(scheduler_options options, platform::cpu_mask cpus) {
+    auto memory = std::make_shared<pool>(std::move(options), std::move(cpus));
     pool& self = *memory;
     std::shared_ptr<pool> lease(&self, [memory](pool* /*same*/) mutable {
         if (memory->is_inherited()) {
@@ -63,7 +71,10 @@ std::shared_ptr<pool> pool::start(scheduler_options options) {
     self.starting_.add(self.options_.workers);
     for (int i = 0; i < self.options_.workers; ++i) self.add_thread();
     if (self.has_monitor()) {
-        self.monitor_.start({.name = "tollgate-watch", .stack_size = 0, .affinity = self.affinity_},
+        self.monitor_.start({.name = "tollgate-watch",
+                             .stack_size = 0,
+                             .affinity = self.affinity_,
+                             .blocks_signals = self.options_.block_signals},
                             [memory, watcher = monitor(self)]() mutable { watcher.run(); });
     }
     if (self.options_.on_thread_start) self.starting_.wait({}, nullptr);
@@ -85,7 +96,10 @@ void pool::add_thread() {
     const std::string name = "tollgate-" + std::to_string(reusable_.back());
     idle_.count_thread(1);
     try {
-        added.handle.start({.name = name, .stack_size = options_.stack_size, .affinity = affinity_},
+        added.handle.start({.name = name,
+                            .stack_size = options_.stack_size,
+                            .affinity = affinity_,
+                            .blocks_signals = options_.block_signals},
                            [memory = shared_from_this(), &added] { added.main(); });
     } catch (...) {
         idle_.count_thread(-1);

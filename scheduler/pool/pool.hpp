@@ -26,9 +26,10 @@ namespace tollgate::detail {
 /// memory stays while any thread might still touch it, which shared_from_this() ensures.
 class pool : public std::enable_shared_from_this<pool> {
 public:
-    [[nodiscard]] static std::shared_ptr<pool> start(scheduler_options options);
+    [[nodiscard]] static std::shared_ptr<pool> start(
+        scheduler_options options, platform::cpu_mask cpus = platform::cpu_mask::of_this_thread());
 
-    explicit pool(scheduler_options options);
+    explicit pool(scheduler_options options, platform::cpu_mask cpus = {});
 
     /// Null once the last lease has ended.
     [[nodiscard]] std::shared_ptr<pool> renew_lease() const noexcept { return lease_.lock(); }
@@ -231,7 +232,7 @@ private:
     const scheduler_options options_;
     const fence_pair fences_;
     const std::uint32_t generation_ = platform::fork_generation;
-    const platform::cpu_mask affinity_ = platform::cpu_mask::of_this_thread();
+    const platform::cpu_mask affinity_;
     const platform::float_modes float_modes_ = platform::float_modes::of_this_thread();
     const bool admits_callers_;
     std::weak_ptr<pool> lease_;

@@ -74,6 +74,12 @@ bool detail::is_cancellation(const std::exception_ptr& error) noexcept {
     }
 }
 
+std::string detail::describe_excess(std::int64_t weight, std::int64_t heaviest) {
+    if (weight <= heaviest) return {};
+    return "the weight is " + std::to_string(weight) + ", and the most that it admits is " +
+           std::to_string(heaviest);
+}
+
 std::string detail::describe(const std::exception_ptr& error) {
     try {
         std::rethrow_exception(error);

@@ -21,6 +21,9 @@ inline std::int64_t in_range(const char* what, std::int64_t value, std::int64_t 
 /// Whether it is an admission_error for `cancelled`, which must not hide a real error.
 [[nodiscard]] bool is_cancellation(const std::exception_ptr& error) noexcept;
 
+/// Explains `too_heavy`. Empty if the weight fits after all.
+[[nodiscard]] std::string describe_excess(std::int64_t weight, std::int64_t heaviest);
+
 /// The exception's message, if it has one.
 [[nodiscard]] std::string describe(const std::exception_ptr& error);
 

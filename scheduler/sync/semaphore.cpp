@@ -18,7 +18,7 @@ bool semaphore::try_acquire(std::int64_t count) {
     return counter(state_).try_take(checked(count));
 }
 
-bool semaphore::acquire_until(std::int64_t count, deadline until, stop_view stop) {
+bool semaphore::acquire_until(std::int64_t count, deadline until, detail::stop_view stop) {
     checked(count);
     if (stop.stop_requested()) return false;
     // Each poll steals the line from the holder, so polls thin out quickly and end early.

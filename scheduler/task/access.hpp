@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include <tollgate/task_group.hpp>
 
@@ -13,6 +14,9 @@ struct access {
     }
     static const std::shared_ptr<pool>& pool_of(const scheduler& handle) noexcept {
         return handle.pool_;
+    }
+    static scheduler scheduler_of(std::shared_ptr<pool> started) noexcept {
+        return scheduler(std::move(started));
     }
     static group& group_of(const task_group& handle) noexcept { return *handle.group_; }
 };

@@ -32,20 +32,20 @@ task<bool> semaphore::async_acquire_until(std::int64_t count, deadline until,
     co_return result.verdict == refusal::none;
 }
 
-task<permit> limiter::async_acquire(const request& wanted) const {
+task<permit> limiter::async_acquire(const detail::request_view& wanted) const {
     detail::gate::check(wanted);
-    return acquire_later(*this, detail::owned_request(wanted), {}, true);
+    return acquire_later(*this, detail::copy_of(wanted), {}, true);
 }
 
-task<permit> limiter::async_try_acquire_until(deadline until, const request& wanted) const {
+task<permit> limiter::async_try_acquire_until(deadline until,
+                                              const detail::request_view& wanted) const {
     detail::gate::check(wanted);
-    return acquire_later(*this, detail::owned_request(wanted), until, false);
+    return acquire_later(*this, detail::copy_of(wanted), until, false);
 }
 
-task<permit> limiter::acquire_later(limiter self, detail::owned_request kept, deadline until,
-                                    bool throws) {
+task<permit> limiter::acquire_later(limiter self, request kept, deadline until, bool throws) {
     detail::gate& gate = *self.gate_;
-    const request wanted = kept.view();
+    const detail::request_view wanted = kept;
     detail::application entry(gate, wanted, !until.is_never());
     refusal verdict = gate.screen(entry.get());
     if (verdict == refusal::none) {
@@ -53,7 +53,8 @@ task<permit> limiter::acquire_later(limiter self, detail::owned_request kept, de
         verdict = is_stopped ? refusal::cancelled : gate.try_admit(entry.get());
     }
     if (verdict == refusal::full && detail::has_passed(until)) verdict = refusal::timed_out;
-    if (verdict == refusal::full) {
+    const bool must_wait = verdict == refusal::full;
+    if (must_wait) {
         const auto stay_on = [] { return refusal::none; };
         queue_stay stay(gate.permits(), &gate, entry.get(),
                         {.until = until, .stop = wanted.stop, .priority = wanted.priority},
@@ -63,8 +64,20 @@ task<permit> limiter::acquire_later(limiter self, detail::owned_request kept, de
         if (verdict == refusal::none) gate.count(verdict);
     }
     permit result = self.issue(verdict, entry.take());
-    if (throws && !result)
-        throw admission_error(verdict, result.refused_by(), result.explanation());
+    // It may have waited for a thread since it was admitted, and so may many others.
+    if (must_wait && result && !gate.is_plain() && gate.rules().links().has_rate()) {
+        detail::pass& record = result.portion_.record();
+        try {
+            while (const auto turn = gate.rules().links().try_start(record, platform::now())) {
+                co_await sleep_until(*turn);
+            }
+        } catch (const admission_error& interrupted) {
+            record.discount();
+            result.release();
+            result.refusal_ = interrupted.refusal();
+        }
+    }
+    if (throws && !result) throw result.error();
     co_return result;
 }
 

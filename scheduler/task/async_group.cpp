@@ -7,7 +7,7 @@ namespace tollgate {
 namespace detail {
 
 /// For a request that spawn() has just found no room for.
-task<refusal> group::async_spawn(const request& wanted, task_maker make) {
+task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
     application entry(*gate_, wanted, false);
     this_fiber anchor;
     co_await anchor;
@@ -81,7 +81,8 @@ task<bool> group::async_wait() {
 
 }  // namespace detail
 
-task<refusal> task_group::submit_async(const request& wanted, detail::task_maker make) {
+task<refusal> task_group::submit_async(const detail::request_view& wanted,
+                                       detail::task_maker make) {
     return group_->async_spawn(wanted, make);
 }
 

@@ -48,7 +48,7 @@ private:
 /// One whose request has a stop token.
 class group::stoppable_ticket final : public ticket {
 public:
-    stoppable_ticket(group& home, share portion, const request& wanted) noexcept
+    stoppable_ticket(group& home, share portion, const request_view& wanted) noexcept
         : ticket(home, portion, wanted.priority), stop_(wanted.stop.token()) {}
 
     void enqueue() noexcept override {
@@ -100,7 +100,7 @@ void group::leave_fast_track() const noexcept {
     if (fast_track* ahead = track()) ahead->close();
 }
 
-refusal group::take_place(const request& wanted, patience wait) noexcept {
+refusal group::take_place(const request_view& wanted, patience wait) noexcept {
     counter places(places_);
     if (places.try_take(1)) return refusal::none;
     if (wait.how == patience::none || wait.how == patience::brief) return refusal::full;
@@ -130,14 +130,14 @@ refusal group::take_place(const request& wanted, patience wait) noexcept {
 }
 
 /// A place may have come free because everything ahead of us was turned away.
-refusal group::keep_place(const request& wanted) noexcept {
+refusal group::keep_place(const request_view& wanted) noexcept {
     const refusal verdict = gate_->is_closed() ? refusal::closed : turn_away(wanted);
     if (verdict != refusal::none) counter(places_).add(1);
     return verdict;
 }
 
 /// The caller has taken a place in the backlog, and holds a pin.
-void group::enqueue(application& entry, const request& wanted, task_maker make) {
+void group::enqueue(application& entry, const request_view& wanted, task_maker make) {
     std::unique_ptr<ticket> place;
     task_record* task = nullptr;
     try {

@@ -20,7 +20,11 @@ constinit scheduler* abandoned = nullptr;  // kept in sight of leak checkers
 
 scheduler& current() {
     if (chosen != nullptr) return *chosen;
-    if (built_in == nullptr) built_in = new scheduler;
+    if (built_in == nullptr) {
+        // It serves the whole process, whichever thread happens to need it first.
+        built_in = new scheduler(detail::access::scheduler_of(
+            detail::pool::start({}, platform::cpu_mask::of_this_process())));
+    }
     return *built_in;
 }
 

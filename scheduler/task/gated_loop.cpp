@@ -64,9 +64,9 @@ void gated_loop::run(function_ref<void()> produce) {
     if (home.has_ever_dropped()) throw admission_error(refusal::cancelled);
 }
 
-bool gated_loop::spawn(const request& wanted, task_maker make) {
+bool gated_loop::spawn(const request_view& wanted, task_maker make) {
     group& home = access::group_of(group_);
-    request asked = wanted;
+    request_view asked = wanted;
     if (ignores_priority_) asked.priority = 0;
     try {
         if (home.spawn(asked, {}, make) == refusal::none) return true;

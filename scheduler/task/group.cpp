@@ -13,6 +13,7 @@
 #include "task/default_pool.hpp"
 #include "task/fiber.hpp"
 #include "task/future_core.hpp"
+#include "task/postponement.hpp"
 
 namespace tollgate {
 namespace detail {
@@ -130,6 +131,7 @@ bool group::is_inside() const noexcept {
 
 void group::execute(job& work, worker& self) noexcept {
     auto& task = static_cast<task_record&>(work);
+    if (!task.portion.is_plain() && postpone_start(*this, *pool_, task)) return;
     if (shared_hold_ != nullptr && !std::exchange(task.has_entered, true) &&
         !shared_hold_->enter() && defer(task))
         return;
@@ -203,7 +205,7 @@ void group::note_refusal(refusal reason, future_record* source, share portion) n
     has_news_.store(true, order::relaxed);
     if (reason == refusal::cancelled) return has_dropped_.store(true, order::relaxed);
     try {
-        const auto [link, why] = gate::blame(portion, reason);
+        const auto [link, why] = gate_->blame(portion, reason);
         throw admission_error(reason, link, why);
     } catch (...) {
         fail(std::current_exception(), source);

@@ -47,7 +47,7 @@ public:
     group& operator=(const group&) = delete;
     ~group();
 
-    refusal spawn(const request& wanted, patience wait, task_maker make);
+    refusal spawn(const request_view& wanted, patience wait, task_maker make);
     wait_result wait(deadline until);
 
     /// For a loop whose tasks take items themselves: spawns those for as long as it `needs_runner`
@@ -59,7 +59,7 @@ public:
     refusal launch_admitted(grant permit, task_maker make);
 
     // Their waits for a coroutine, in async_group.cpp.
-    task<refusal> async_spawn(const request& wanted, task_maker make);
+    task<refusal> async_spawn(const request_view& wanted, task_maker make);
     task<bool> async_wait();
 
     /// Waits for a count of this group's tasks: all of them, or `task` alone.
@@ -172,7 +172,7 @@ private:
         group& owner;
         const std::stop_token stop;
         const deadline until;
-        const std::function<void(std::exception_ptr)> on_error;
+        const error_handler on_error;
         std::optional<std::stop_callback<canceller>> on_stop;
 
         /// The scopes and gates that it descends from by way of a coroutine. Only a pool with no
@@ -199,23 +199,24 @@ private:
     void return_credit() noexcept;
 
     // spawn.cpp
-    [[nodiscard]] refusal turn_away(const request& wanted) noexcept;
+    [[nodiscard]] refusal turn_away(const request_view& wanted) noexcept;
     [[nodiscard]] refusal objection() const noexcept;
-    refusal spawn_at_gate(const request& wanted, patience wait, task_maker make);
-    refusal admit_or_enqueue(application& entry, const request& wanted, patience wait,
+    refusal spawn_at_gate(const request_view& wanted, patience wait, task_maker make);
+    refusal admit_or_enqueue(application& entry, const request_view& wanted, patience wait,
                              task_maker make);
-    refusal admit_and_launch(application& entry, const request& wanted, patience wait,
+    refusal admit_and_launch(application& entry, const request_view& wanted, patience wait,
                              task_maker make);
-    refusal refuse(const application& entry, const request& wanted, patience wait, refusal verdict);
+    refusal refuse(const application& entry, const request_view& wanted, patience wait,
+                   refusal verdict);
     [[nodiscard]] bool is_foreign_to_holder() const noexcept;
     void launch(task_record& task) noexcept;
     void adopt(task_record& task) noexcept;
-    [[nodiscard]] bool suits_fast_track(const request& wanted, patience wait) const noexcept;
+    [[nodiscard]] bool suits_fast_track(const request_view& wanted, patience wait) const noexcept;
 
     // backlog.cpp
-    refusal keep_place(const request& wanted) noexcept;
-    refusal take_place(const request& wanted, patience wait) noexcept;
-    void enqueue(application& entry, const request& wanted, task_maker make);
+    refusal keep_place(const request_view& wanted) noexcept;
+    refusal take_place(const request_view& wanted, patience wait) noexcept;
+    void enqueue(application& entry, const request_view& wanted, task_maker make);
     void queue_up(std::unique_ptr<ticket> place, task_record& task) noexcept;
     [[nodiscard]] fast_track* track() const noexcept {
         return track_.load(order::acquire);  // pairs with consider_fast_track()

@@ -1,7 +1,9 @@
 #include <tollgate/scheduler.hpp>
 
+#include <chrono>
 #include <utility>
 
+#include "platform/exiting.hpp"
 #include "platform/spin.hpp"
 #include "pool/pool.hpp"
 #include "pool/visit.hpp"
@@ -11,6 +13,10 @@
 namespace tollgate {
 namespace detail {
 namespace {
+
+/// How long exit() waits for a static scheduler's tasks: enough for one that is about to end, and
+/// too little to be taken for a hang. One that is blocked may be waiting for the exiting thread.
+constexpr std::chrono::milliseconds exit_grace{200};
 
 /// Runs `body` in the pool, as a branch of the calling task if there is one.
 void enter(std::shared_ptr<pool> lease, function_ref<void()> body, visit::entry terms) {
@@ -53,7 +59,11 @@ scheduler::~scheduler() {
     const detail::worker* self = detail::worker::current();
     if (pool_->is_inherited() || (self != nullptr && &self->home() == pool_.get())) return;
     // A group that outlives us keeps the threads, but what it has posted so far still finishes now.
-    for (detail::backoff patience; pool_.use_count() > 1 && !pool_->is_idle();) patience.wait();
+    const auto is_busy = [this] { return pool_.use_count() > 1 && !pool_->is_idle(); };
+    if (!is_busy()) return;
+    const deadline until =
+        platform::is_inside_exit() ? deadline::after(detail::exit_grace) : deadline();
+    for (detail::backoff patience; is_busy() && !detail::has_passed(until);) patience.wait();
 }
 
 int scheduler::workers() const noexcept {

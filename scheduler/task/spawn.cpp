@@ -11,7 +11,7 @@
 namespace tollgate {
 namespace detail {
 
-refusal group::spawn(const request& wanted, patience wait, task_maker make) {
+refusal group::spawn(const request_view& wanted, patience wait, task_maker make) {
     gate::check(wanted);
     pool_->require_alive();
     if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
@@ -48,12 +48,12 @@ void group::spawn_runners(const std::stop_token& all_started, function_ref<bool(
     }
 }
 
-bool group::suits_fast_track(const request& wanted, patience wait) const noexcept {
+bool group::suits_fast_track(const request_view& wanted, patience wait) const noexcept {
     return is_owner() && wanted.weight == 1 && wanted.priority == 0 &&
            !wanted.stop.stop_possible() && wait.how == patience::endless && !gate_->is_closed();
 }
 
-[[gnu::noinline]] refusal group::spawn_at_gate(const request& wanted, patience wait,
+[[gnu::noinline]] refusal group::spawn_at_gate(const request_view& wanted, patience wait,
                                                task_maker make) {
     // A timeout does not follow a task into the backlog.
     application entry(*gate_, wanted, !wait.until.is_never() && backlog_ == 0);
@@ -61,7 +61,7 @@ bool group::suits_fast_track(const request& wanted, patience wait) const noexcep
     return verdict == refusal::none ? verdict : refuse(entry, wanted, wait, verdict);
 }
 
-refusal group::refuse(const application& entry, const request& wanted, patience wait,
+refusal group::refuse(const application& entry, const request_view& wanted, patience wait,
                       refusal verdict) {
     if (wait.how == patience::brief && verdict == refusal::full) return verdict;  // not final
     if (wait.counts_refusal) gate_->count(verdict);
@@ -69,13 +69,13 @@ refusal group::refuse(const application& entry, const request& wanted, patience 
     if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
     const bool throws = wait.how == patience::endless || wait.how == patience::brief;
     if (throws && verdict != refusal::cancelled) {
-        const auto [link, why] = gate::blame(entry.get(), verdict);
+        const auto [link, why] = gate_->blame(entry.get(), verdict);
         throw admission_error(verdict, link, why);
     }
     return verdict;
 }
 
-refusal group::turn_away(const request& wanted) noexcept {
+refusal group::turn_away(const request_view& wanted) noexcept {
     if (check_cancelled() || wanted.stop.stop_requested()) return refusal::cancelled;
     return closed_.load(order::relaxed) ? refusal::closed : refusal::none;
 }
@@ -94,7 +94,7 @@ bool group::is_foreign_to_holder() const noexcept {
            (!lender_ || running->hold_of(*gate_) != lender_.get());
 }
 
-refusal group::admit_or_enqueue(application& entry, const request& wanted, patience wait,
+refusal group::admit_or_enqueue(application& entry, const request_view& wanted, patience wait,
                                 task_maker make) {
     if (const refusal reason = gate_->screen(entry.get()); reason != refusal::none) {
         return reason;
@@ -124,7 +124,7 @@ refusal group::admit_or_enqueue(application& entry, const request& wanted, patie
     return refusal::none;
 }
 
-refusal group::admit_and_launch(application& entry, const request& wanted, patience wait,
+refusal group::admit_and_launch(application& entry, const request_view& wanted, patience wait,
                                 task_maker make) {
     const bool may_cache = gate_->is_plain() && pool_->fences().asymmetric();
     const bool has_credit = may_cache && is_owner();
@@ -201,7 +201,8 @@ void group::adopt(task_record& task) noexcept {
 
 }  // namespace detail
 
-refusal task_group::submit(const request& wanted, detail::patience wait, detail::task_maker make) {
+refusal task_group::submit(const detail::request_view& wanted, detail::patience wait,
+                           detail::task_maker make) {
     return group_->spawn(wanted, wait, make);
 }
 

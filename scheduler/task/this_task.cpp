@@ -8,7 +8,7 @@ namespace tollgate {
 using detail::frame;
 using detail::worker;
 
-int this_task::worker_index() noexcept {
+int this_task::seat() noexcept {
     const worker* self = worker::current();
     return self != nullptr ? self->seat() : -1;
 }

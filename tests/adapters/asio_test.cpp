@@ -31,7 +31,7 @@ using asio::ip::tcp;
 using local_socket = asio::local::stream_protocol::socket;
 
 bool is_in_pool() {
-    return this_task::worker_index() >= 0;
+    return this_task::seat() >= 0;
 }
 
 /// An io_context that two threads run, so that nothing is ordered by luck.

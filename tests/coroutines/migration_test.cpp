@@ -26,7 +26,7 @@ TEST_CASE("a coroutine that resumes on another worker uses that worker's state")
             task_group occupier;
             occupier.spawn([&] {
                 occupied = kernel_thread();
-                occupied_seat = this_task::worker_index();
+                occupied_seat = this_task::seat();
                 go.release();
                 compute_until(has_resumed);
             });
@@ -34,7 +34,7 @@ TEST_CASE("a coroutine that resumes on another worker uses that worker's state")
             co_await go.async_acquire();
             moves += kernel_thread() != before ? 1 : 0;
             CHECK(kernel_thread() != occupied);
-            CHECK(this_task::worker_index() == 1 - occupied_seat);
+            CHECK(this_task::seat() == 1 - occupied_seat);
 
             // The other thread is busy, so these run only if this one can find them.
             const auto [left, right] = join(kernel_thread, kernel_thread);

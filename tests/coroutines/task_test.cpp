@@ -128,7 +128,7 @@ POOL_TEST("after a foreign awaitable a task is in its pool, with its permit", po
     task_group group(pool, api);
     group.spawn([&]() -> task<> {
         co_await on_new_thread(stranger);
-        CHECK(this_task::worker_index() >= 0);
+        CHECK(this_task::seat() >= 0);
         co_await declines_to_suspend();
         CHECK(api.stats().in_flight == 1);
         co_await fails_to_suspend();

@@ -22,7 +22,7 @@ TEST_CASE("admissions never exceed burst + rate x time while threads acquire and
             if (thread == 0) std::exchange(current, {}).request_stop();
             guard.unlock();
             const request wanted{.weight = 1 + (i % 3),
-                                 .stop = thread % 2 == 1 ? token : stop_view()};
+                                 .stop = thread % 2 == 1 ? token : std::stop_token()};
             if (!gate.try_acquire_for(thread == 0 ? 100us : ages, wanted)) continue;
             const std::int64_t total = admitted += wanted.weight;
             if (total > 5 + (steady_clock::now() - began) / 200us) ++excesses;

@@ -37,8 +37,8 @@ POOL_TEST("run returns or rethrows from inside the pool", pools::all) {
     CHECK(*pool.run([] { return std::make_unique<int>(42); }) == 42);
     CHECK(pool.run([&] { return pool.run([] { return 42; }); }) == 42);
     CHECK_THROWS_AS(pool.run(fail), planned_failure);
-    CHECK(pool.run(this_task::worker_index) >= 0);
-    CHECK(this_task::worker_index() == -1);
+    CHECK(pool.run(this_task::seat) >= 0);
+    CHECK(this_task::seat() == -1);
 }
 
 POOL_TEST("tasks that compute at the same time have different seats", pools::capped) {
@@ -46,7 +46,7 @@ POOL_TEST("tasks that compute at the same time have different seats", pools::cap
     std::set<int> seats;
     on_pool_threads(pool, pool.workers(), [&] {
         const std::lock_guard lock(mutex);
-        seats.insert(this_task::worker_index());
+        seats.insert(this_task::seat());
     });
     CHECK(std::ssize(seats) == pool.workers());
     CHECK(*seats.begin() == 0);

@@ -63,8 +63,8 @@ TEST_CASE("a number does not silently become a semaphore or a group") {
     CHECK_FALSE(std::is_convertible_v<int, task_group>);
 }
 
-TEST_CASE("a request owns nothing") {
-    CHECK(std::is_trivially_destructible_v<request>);
+TEST_CASE("a request that is written in a call owns nothing") {
+    CHECK(std::is_trivially_destructible_v<detail::request_view>);
     CHECK(request{}.weight == 1);
 }
 

@@ -29,7 +29,7 @@ task<> hand_over(task<permit> attempt, Done done) {
 /// once, with an exception or else the permit or its refusal: before this returns if there is no
 /// need to wait, and otherwise in the default scheduler.
 template <std::invocable<std::exception_ptr, permit> Done>
-void acquire_then(const limiter& gate, const request& wanted, Done done) {
+void acquire_then(const limiter& gate, const request_view& wanted, Done done) {
     task<> wait = detail::hand_over(gate.async_try_acquire_until({}, wanted), std::move(done));
     run_detached_here(default_scheduler(), task_access::release(std::move(wait)));
 }

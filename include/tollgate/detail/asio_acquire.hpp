@@ -22,7 +22,6 @@
 #include <tollgate/detail/acquire_then.hpp>
 #include <tollgate/detail/asio_work.hpp>
 #include <tollgate/detail/export.hpp>
-#include <tollgate/detail/owned_request.hpp>
 #include <tollgate/limiter.hpp>
 
 namespace tollgate {
@@ -134,8 +133,8 @@ struct initiate_acquire {
     [[nodiscard]] Executor get_executor() const noexcept { return executor; }
 
     template <class Handler>
-    void operator()(Handler handler, const limiter& gate, const owned_request& kept) const {
-        request wanted = kept.view();
+    void operator()(Handler handler, const limiter& gate, const request& kept) const {
+        request_view wanted = kept;
         asio::execution_context& context = asio::query(executor, asio::execution::context);
         auto pending = std::make_unique<pending_acquire<Executor, Handler>>(
             asio::use_service<acquire_service>(context), executor, std::move(handler),
@@ -160,11 +159,14 @@ struct initiate_acquire {
 /// handler's executor, which is by default `executor`. Both count the wait as work.
 template <asio::execution::executor Executor,
           asio::completion_token_for<void(asio::error_code, permit)> Token>
-auto async_acquire(const Executor& executor, const limiter& gate, const request& wanted,
-                   Token&& token) {
+auto async_acquire(const Executor& executor, const limiter& gate,
+                   const detail::request_view& wanted, Token&& token) {
     return asio::async_initiate<Token, void(asio::error_code, permit)>(
-        detail::initiate_acquire<Executor>{executor}, token, gate, detail::owned_request(wanted));
+        detail::initiate_acquire<Executor>{executor}, token, gate, detail::copy_of(wanted));
 }
+
+template <asio::execution::executor Executor, detail::fragile_request Request, class Token>
+TOLLGATE_REFUSE_FRAGILE_REQUEST(async_acquire(const Executor&, const limiter&, Request&&, Token&&));
 
 template <asio::execution::executor Executor,
           asio::completion_token_for<void(asio::error_code, permit)> Token>

@@ -152,7 +152,10 @@ private:
     };
 
     void cancel() {
+#pragma push_macro("emit")  // Qt's
+#undef emit
         if (!result_.arguments) signal_.emit(asio::cancellation_type::terminal);
+#pragma pop_macro("emit")
     }
 
     std::unique_ptr<void, resume> waiting_;  // first, so that it is destroyed last

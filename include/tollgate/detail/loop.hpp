@@ -62,7 +62,7 @@ public:
     void run(function_ref<void()> produce);
 
     /// For `produce`. False if the loop should stop.
-    [[nodiscard]] bool spawn(const request& wanted, task_maker make);
+    [[nodiscard]] bool spawn(const request_view& wanted, task_maker make);
 
     /// For `make`: puts an outlet next in the output.
     void append(outlet& added) noexcept;

@@ -16,6 +16,7 @@ public:
                     .timed = false,
                     .learns = false,
                     .queue = rules}),
+          kind_(name),
           free_(limit),
           limit_(limit) {}
 
@@ -40,7 +41,12 @@ public:
         free_.fetch_add(limit - limit_.exchange(limit, order::relaxed), order::relaxed);
     }
 
+    [[nodiscard]] std::string name_at(std::int64_t limit) const override {
+        return kind_ + std::to_string(limit);
+    }
+
 private:
+    const char* const kind_;
     atomic<std::int64_t> free_;  // negative after a deep cut
     atomic<std::int64_t> limit_;
 };

@@ -18,7 +18,7 @@ namespace {
 class per_key_budget final : public strategy {
 public:
     explicit per_key_budget(std::int64_t limit)
-        : strategy({.name = "per-key:" + std::to_string(checked_limit(limit)),
+        : strategy({.name = name_for(checked_limit(limit)),
                     .keyed = true,
                     .timed = true,
                     .learns = false}),
@@ -51,8 +51,11 @@ public:
         return limit_.load(order::relaxed);
     }
     void set_limit(std::int64_t limit) override { limit_.store(limit, order::relaxed); }
+    [[nodiscard]] std::string name_at(std::int64_t limit) const override { return name_for(limit); }
 
 private:
+    static std::string name_for(std::int64_t limit) { return "per-key:" + std::to_string(limit); }
+
     /// Long enough not to spin, and short enough to go unnoticed.
     static constexpr std::chrono::milliseconds allocation_retry{1};
 

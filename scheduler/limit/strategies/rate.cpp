@@ -45,6 +45,12 @@ rate_ticks time_to_earn(double weight, exact_span unit) noexcept {
     return static_cast<rate_ticks>(std::ceil(time.count()));
 }
 
+/// How long before TAT the rest of the burst lets `weight` go.
+rate_ticks head_start(std::int64_t weight, std::int64_t burst, exact_span unit) noexcept {
+    const auto spare = static_cast<double>(std::max<std::int64_t>(burst - weight, 0));
+    return static_cast<rate_ticks>(spare * unit.count());
+}
+
 }  // namespace
 
 cell_rate::cell_rate(double count, std::chrono::nanoseconds period,
@@ -66,8 +72,7 @@ strategy::answer cell_rate::try_take(const claim& wanted, time_point now) noexce
             continue;
         }
         const auto [unit, burst] = present_pace();
-        const auto spare = static_cast<double>(std::max<std::int64_t>(burst - wanted.weight, 0));
-        const rate_ticks earliest = due - static_cast<rate_ticks>(spare * unit.count());
+        const rate_ticks earliest = due - head_start(wanted.weight, burst, unit);
         if (present < earliest) return answer::busy(time_point(time_point::duration(earliest)));
 
         const rate_ticks start = present - due <= catch_up().count() ? due : present;
@@ -77,6 +82,41 @@ strategy::answer cell_rate::try_take(const claim& wanted, time_point now) noexce
             return answer::yes();
         }
     }
+}
+
+std::optional<strategy::time_point> cell_rate::try_start(std::int64_t weight,
+                                                         time_point now) noexcept {
+    const rate_ticks present = now.time_since_epoch().count();
+    const auto [unit, burst] = present_pace();
+    const rate_ticks cost = time_to_earn(static_cast<double>(weight), unit);
+    const rate_ticks lead = head_start(weight, burst, unit);
+    rate_ticks due = start_due_.load(order::relaxed);
+    while (present >= due - lead - start_tolerance.count()) {
+        if (start_due_.compare_exchange(due, std::max(due, present) + cost, order::relaxed)) {
+            return std::nullopt;
+        }
+    }
+    return time_point(time_point::duration(take_turn(due - lead, cost)));
+}
+
+/// Spaces out those who must ask again, so that they do not all ask at every start. A turn reserves
+/// nothing, since its taker may be late again.
+rate_ticks cell_rate::take_turn(rate_ticks earliest, rate_ticks cost) noexcept {
+    rate_ticks next = next_turn_.load(order::relaxed);
+    while (!next_turn_.compare_exchange(next, std::max(next, earliest) + cost, order::relaxed)) {
+    }
+    const rate_ticks turn = std::max(next, earliest);
+
+    // Admissions wait for the line to clear, or it would never get shorter.
+    rate_ticks due = due_.load(order::relaxed);
+    while (due != pace_is_changing && due < turn &&
+           !due_.compare_exchange(due, turn, order::relaxed)) {
+    }
+    return turn;
+}
+
+std::string cell_rate::name_at(std::int64_t limit) const {
+    return rate_name(static_cast<double>(limit), period_);
 }
 
 /// Once someone else has been admitted, giving it back could let two through at once.
@@ -102,6 +142,8 @@ void cell_rate::set_limit_at(std::int64_t limit, time_point now) {
     const rate_ticks present = now.time_since_epoch().count();
     const rate_ticks due = due_.exchange(pace_is_changing, order::relaxed);
     adopt(count, after);
+    start_due_.store(0, order::relaxed);  // admission carries the debt over
+    next_turn_.store(0, order::relaxed);
 
     // What is in hand stays the same, so a larger burst has yet to be earned.
     const double spent = exact_span(std::max<rate_ticks>(due - present, 0)) / before.unit;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include <tollgate/strategy.hpp>
 
@@ -16,6 +17,9 @@ namespace tollgate::detail {
 /// With T the time that one unit of weight costs, a weight of n is admitted when
 /// now >= TAT - max(0, burst - n) T, and then TAT = t + n T. Here t is TAT, or now if TAT is more
 /// than catch_up() in the past.
+///
+/// Admitted work may wait for a thread, and would then start all at once. So starts are held to
+/// the same rule, on a TAT of their own. Work that starts when it is admitted always passes it.
 class TOLLGATE_API cell_rate final : public strategy {
 public:
     /// What the count comes to.
@@ -35,6 +39,11 @@ public:
         return count_.load(order::relaxed);
     }
     [[nodiscard]] std::int64_t heaviest() const noexcept override;
+
+    [[nodiscard]] std::string name_at(std::int64_t limit) const override;
+
+    /// Counts the start of admitted work, or else says when to ask again.
+    [[nodiscard]] std::optional<time_point> try_start(std::int64_t weight, time_point now) noexcept;
 
     /// Takes the place of set_limit(), which is not handed the time. What has been earned or is
     /// owed at `now` stays so, and the new rate counts from then. Calls must not overlap.
@@ -56,6 +65,12 @@ private:
     /// A sleeping thread seldom wakes later. The default burst is this much of the rate, too.
     static constexpr std::chrono::nanoseconds usual_lateness = std::chrono::milliseconds(1);
 
+    /// A start may be this early, about a time slice. With less, the usual differences in how soon
+    /// a task finds a thread would hold work back, and be lost from the rate.
+    static constexpr std::chrono::nanoseconds start_tolerance = std::chrono::milliseconds(5);
+
+    [[nodiscard]] time_point::rep take_turn(time_point::rep earliest,
+                                            time_point::rep cost) noexcept;
     [[nodiscard]] pace pace_for(double count) const;
     void adopt(double count, const pace& next) noexcept;
 
@@ -64,7 +79,9 @@ private:
     atomic<std::uint64_t> unit_bits_;
     atomic<std::int64_t> burst_;
     atomic<std::int64_t> count_;
-    atomic<time_point::rep> due_;  // TAT, the theoretical arrival time
+    atomic<time_point::rep> due_;        // TAT, the theoretical arrival time
+    atomic<time_point::rep> start_due_;  // the same for starts
+    atomic<time_point::rep> next_turn_;  // to ask again, for a start that is too early
 };
 
 }  // namespace tollgate::detail

@@ -33,7 +33,7 @@ int main() {
     expect(semaphore.try_acquire() && !semaphore.try_acquire(), "a semaphore counts");
 
     tollgate::scheduler pool({.workers = 2});
-    expect(pool.run([] { return tollgate::this_task::worker_index(); }) >= 0, "a task has a seat");
+    expect(pool.run([] { return tollgate::this_task::seat(); }) >= 0, "a task has a seat");
 
     auto [left, right] = tollgate::join([] { return 1; }, [] { return 2; });
     expect(left == 1 && right == 2, "join returns both results");

@@ -1,0 +1,38 @@
+// The headers compile after the macros of libraries that programs often include first.
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+// Qt
+#define slots
+#define signals public
+#define emit
+#define foreach(variable, container) for (variable : container)
+#define forever for (;;)
+
+// Xlib
+#define None 0L
+#define Bool int
+#define Status int
+#define Success 0
+#define Always 2
+#define True 1
+#define False 0
+
+// Windows, and the headers that imitate it
+#define interface struct
+#define near
+#define far
+#define small char
+#define IN
+#define OUT
+
+// <complex.h>, <termios.h> and <sys/sysmacros.h>
+#define I _Complex_I
+#define B0 0
+#define major(device) gnu_dev_major(device)
+#define minor(device) gnu_dev_minor(device)
+
+// NOLINTEND(readability-identifier-naming)
+
+#include <tollgate/redis.hpp>
+#include <tollgate/tollgate.hpp>
