@@ -18,7 +18,9 @@ TEST_CASE("a refusal names its link, and gives back what the others took") {
         CHECK(gate.try_acquire({.key = "c"}));
         CHECK(gate.try_acquire({.key = "c"}).refused_by() == "rate:1/h");
         CHECK(gate.stats().in_flight == 0);
-        CHECK_THROWS_WITH((void)gate.acquire({.weight = 2}), doctest::Contains("(per-key:1)"));
+        CHECK_THROWS_WITH(
+            (void)gate.acquire({.weight = 2}),
+            doctest::Contains("(per-key:1: the weight is 2, and the most that it admits is 1)"));
     }
 }
 

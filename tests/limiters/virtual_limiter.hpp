@@ -20,7 +20,7 @@ public:
     explicit virtual_limiter(std::string_view spec) : virtual_limiter(detail::parse_spec(spec)) {}
     explicit virtual_limiter(std::vector<detail::chain_link> rules) : links(std::move(rules)) {}
 
-    int arrive(const request& wanted = {}, bool has_deadline = false) {
+    int arrive(const detail::request_view& wanted = {}, bool has_deadline = false) {
         numbered& added = requests_.emplace_back();
         added.number = static_cast<int>(requests_.size()) - 1;
         added.weight = wanted.weight;

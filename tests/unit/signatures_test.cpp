@@ -74,6 +74,11 @@ TEST_CASE("counts are 64 bits wide") {
     CHECK(std::same_as<decltype(std::declval<semaphore>().available()), std::int64_t>);
 }
 
+TEST_CASE("the total of all waits can hold years of a million waiters") {
+    using years = std::chrono::duration<double, std::chrono::years::period>;
+    CHECK(years(decltype(limiter_stats::waited)::max()).count() > 1e9);
+}
+
 TEST_CASE("Tollgate's errors are standard exceptions") {
     CHECK(std::derived_from<admission_error, std::runtime_error>);
     CHECK(std::derived_from<task_errors, std::exception>);
