@@ -1,6 +1,6 @@
 // The headers compile after the macros of libraries that programs often include first.
 
-// NOLINTBEGIN(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses)
 
 // Qt
 #define slots
@@ -32,7 +32,7 @@
 #define major(device) gnu_dev_major(device)
 #define minor(device) gnu_dev_minor(device)
 
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming, bugprone-macro-parentheses)
 
 #include <tollgate/redis.hpp>
 #include <tollgate/tollgate.hpp>
