@@ -214,12 +214,6 @@ void chain::set_limit(std::int64_t limit, time_point now) {
     news_.post_all();
 }
 
-std::optional<std::string> chain::new_name(const strategy& link) const {
-    const std::int64_t limit = set_to_.load(order::relaxed);
-    if (limit == 0 || &link != links_.front().rule.get()) return std::nullopt;
-    return link.name_at(limit);
-}
-
 std::optional<chain::time_point> chain::try_start(applicant& who, time_point now) noexcept {
     for (std::size_t i = 0; i < links_.size(); ++i) {
         if (!has(rates_, i) || has(who.started, i)) continue;

@@ -7,7 +7,6 @@
 #include <memory>
 #include <optional>
 #include <stop_token>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -96,9 +95,11 @@ public:
     void set_limit(std::int64_t limit, time_point now = platform::now());
     [[nodiscard]] std::int64_t limit() const noexcept;
 
-    /// What a refusal calls `link` now, if that may not be the name that it was made with. Throws
-    /// std::bad_alloc.
-    [[nodiscard]] std::optional<std::string> new_name(const strategy& link) const;
+    /// The limit that set_limit() last gave `link`, or 0 if it has the one that it was made with.
+    [[nodiscard]] std::int64_t new_limit(const strategy& link) const noexcept {
+        const std::int64_t limit = set_to_.load(order::relaxed);
+        return limit != 0 && &link == links_.front().rule.get() ? limit : 0;
+    }
 
     /// For an admitted request whose work is about to start. If a rate would be passed, it must
     /// not, and this says when to ask again.

@@ -17,6 +17,20 @@ refusal verdict_of(const strategy::answer& reply) noexcept {
     return reply.is == strategy::answer::kind::never ? refusal::closed : refusal::full;
 }
 
+/// Null if memory ran out. The strategy's own words then stand.
+[[gnu::cold, gnu::noinline]] std::unique_ptr<const cause> put_in_words(
+    const pass& who, refusal verdict, std::int64_t new_limit) noexcept {
+    const strategy& link = *who.refused_by;
+    try {
+        return std::make_unique<const cause>(cause{
+            .link = new_limit != 0 ? link.name_at(new_limit) : link.about().name,
+            .why = verdict == refusal::too_heavy ? describe_excess(who.weight, link.heaviest())
+                                                 : std::string(who.why)});
+    } catch (const std::bad_alloc&) {
+        return nullptr;
+    }
+}
+
 }  // namespace
 
 policy::policy(semaphore_state& state, loans& lending, std::vector<chain_link> links,
@@ -121,16 +135,9 @@ void policy::explain(pass& who, refusal verdict) const noexcept {
         who.why = {};
     }
     if (who.refused_by == nullptr) return;
-    const strategy& link = *who.refused_by;
-    try {
-        const std::optional<std::string> renamed = chain_.new_name(link);
-        const bool is_too_heavy = verdict == refusal::too_heavy;
-        if (!renamed && !is_too_heavy) return;
-        who.worded_ = std::make_unique<const cause>(
-            cause{.link = renamed.value_or(link.about().name),
-                  .why = is_too_heavy ? describe_excess(who.weight, link.heaviest())
-                                      : std::string(who.why)});
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the strategy's words stand
+    const std::int64_t new_limit = chain_.new_limit(*who.refused_by);
+    if (new_limit != 0 || verdict == refusal::too_heavy) [[unlikely]] {
+        who.worded_ = put_in_words(who, verdict, new_limit);
     }
 }
 

@@ -15,15 +15,17 @@ constexpr int callbacks_accepting = [] {
     return int{drop_handler<nullary>} + int{drop_handler<Result (*)(refusal)>} +
            int{std::convertible_to<nullary, thread_hook>} +
            int{std::convertible_to<Result (*)(int), thread_hook>} +
-           int{std::convertible_to<Result (*)(std::exception_ptr), error_handler>} + int {
-        requires(Result(*f)(int)) { parallel_for(0, 1, f); }
-    }
-    +int {
-        requires(nullary f) { join(f, do_nothing); }
-    }
-    +int{requires(nullary f){join(do_nothing, f);
+           int{std::convertible_to<Result (*)(std::exception_ptr), error_handler>} +
+           int{requires(Result(*f)(int)){parallel_for(0, 1, f);
 }
-};
+}
++ int{requires(nullary f){join(f, do_nothing);
+}
+}
++ int{requires(nullary f){join(do_nothing, f);
+}
+}
+;
 }
 ();
 
