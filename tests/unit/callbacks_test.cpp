@@ -9,25 +9,19 @@
 namespace tollgate::test {
 namespace {
 
+template <class F>
+concept index_body = requires(F f) { parallel_for(0, 1, f); };
+template <class F, class G>
+concept branches = requires(F f, G g) { join(f, g); };
+
 template <class Result>
-constexpr int callbacks_accepting = [] {
-    using nullary = Result (*)();
-    return int{drop_handler<nullary>} + int{drop_handler<Result (*)(refusal)>} +
-           int{std::convertible_to<nullary, thread_hook>} +
-           int{std::convertible_to<Result (*)(int), thread_hook>} +
-           int{std::convertible_to<Result (*)(std::exception_ptr), error_handler>} +
-           int{requires(Result(*f)(int)){parallel_for(0, 1, f);
-}
-}
-+ int{requires(nullary f){join(f, do_nothing);
-}
-}
-+ int{requires(nullary f){join(do_nothing, f);
-}
-}
-;
-}
-();
+constexpr int callbacks_accepting =
+    drop_handler<Result (*)()> + drop_handler<Result (*)(refusal)> +
+    std::convertible_to<Result (*)(), thread_hook> +
+    std::convertible_to<Result (*)(int), thread_hook> +
+    std::convertible_to<Result (*)(std::exception_ptr), error_handler> +
+    index_body<Result (*)(int)> + branches<Result (*)(), void (*)()> +
+    branches<void (*)(), Result (*)()>;
 
 TEST_CASE("a callback that would never be awaited cannot be a coroutine") {
     CHECK(callbacks_accepting<void> == 8);
