@@ -63,8 +63,8 @@ TEST_CASE("a number does not silently become a semaphore or a group") {
     CHECK_FALSE(std::is_convertible_v<int, task_group>);
 }
 
-TEST_CASE("a request owns nothing") {
-    CHECK(std::is_trivially_destructible_v<request>);
+TEST_CASE("a request that is written in a call owns nothing") {
+    CHECK(std::is_trivially_destructible_v<detail::request_view>);
     CHECK(request{}.weight == 1);
 }
 
@@ -72,6 +72,11 @@ TEST_CASE("counts are 64 bits wide") {
     CHECK(std::same_as<decltype(request::weight), std::int64_t>);
     CHECK(std::same_as<decltype(std::declval<limiter>().limit()), std::int64_t>);
     CHECK(std::same_as<decltype(std::declval<semaphore>().available()), std::int64_t>);
+}
+
+TEST_CASE("the total of all waits can hold years of a million waiters") {
+    using years = std::chrono::duration<double, std::chrono::years::period>;
+    CHECK(years(decltype(limiter_stats::waited)::max()).count() > 1e9);
 }
 
 TEST_CASE("Tollgate's errors are standard exceptions") {
