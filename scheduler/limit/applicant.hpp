@@ -41,6 +41,8 @@ struct applicant {
     strategy::time_point arrived{};
     key_queue* queue = nullptr;
     links<applicant> in_arrivals{};
+    links<applicant> in_priority{};
+    links<applicant> in_impatient{};
     links<applicant> in_queue{};
     links<applicant> in_express{};
 };

@@ -25,9 +25,10 @@ void share_blame(applicant& who, const applicant& ahead) noexcept {
 
 void arbiter::join(applicant& who, time_point now) noexcept {
     if (size_++ == 0) calm_until_ = now + chain_.rules().target;
-    if (who.is_impatient) ++impatient_;
+    if (who.is_impatient) impatient_list::push_front(impatient_, who);
     who.arrived = now;
     arrival_list::push_back(arrivals_, who);
+    priority_list::push_back(by_priority_[who.priority], who);
 
     key_queue& queue = queue_for(who);
     who.queue = &queue;
@@ -41,15 +42,17 @@ void arbiter::leave(applicant& who) noexcept {
     key_queue& queue = *who.queue;
     who.queue = nullptr;
     --size_;
-    if (who.is_impatient) --impatient_;
+    if (who.is_impatient) impatient_list::remove(impatient_, who);
     if (blocked_ == &who) blocked_ = nullptr;
     arrival_list::remove(arrivals_, who);
+    priority_list::remove(by_priority_[who.priority], who);
     waiting_list::remove(queue.waiting, who);
     queue.urgent.remove(who, who.priority);
 
     if (queue.waiting.first != nullptr) return make_ready(queue);  // the next may be lighter
     set_aside(queue);
     set_inquiry(queue, inquiry::none);
+    forget_retry(queue);
     if (&queue != &common_) by_key_.erase(std::uint64_t{queue.digest});
 }
 
@@ -90,6 +93,7 @@ key_queue& arbiter::queue_for(const applicant& who) noexcept {
 
 /// Also files a ready queue under its present priority.
 void arbiter::make_ready(key_queue& queue) noexcept {
+    forget_retry(queue);
     if (queue.asked == inquiry::pending) set_inquiry(queue, inquiry::answered);
     const int priority = queue.urgent.top_priority();
     if (queue.is_ready) {
@@ -108,6 +112,21 @@ void arbiter::set_aside(key_queue& queue) noexcept {
     queue.is_ready = false;
     turn_list::remove(turns_, queue);
     urgent_turns_.remove(queue, queue.priority);
+}
+
+/// For a key that has just been set aside. Each has its own time, or one key's would wake them all.
+void arbiter::retry_at(key_queue& queue, time_point when) noexcept {
+    if (when == time_point::max()) return;
+    try {
+        queue.retry = retries_.emplace(when, &queue);
+    } catch (const std::bad_alloc&) {
+        retry_keys_at_ = std::min(retry_keys_at_, when);
+    }
+}
+
+void arbiter::forget_retry(key_queue& queue) noexcept {
+    if (queue.retry) retries_.erase(*queue.retry);
+    queue.retry.reset();
 }
 
 void arbiter::set_inquiry(key_queue& queue, inquiry next) noexcept {
@@ -138,6 +157,10 @@ void arbiter::read_news(time_point now) noexcept {
             make_ready(found->second);
         }
     });
+    while (!retries_.empty() && retries_.begin()->first <= now) {
+        has_news = true;
+        make_ready(*retries_.begin()->second);
+    }
     if (is_for_all || now >= retry_keys_at_) {
         has_news = true;
         retry_keys_at_ = time_point::max();
@@ -188,6 +211,7 @@ arbiter::decision arbiter::next(time_point now) noexcept {
     }
 
     next_wake_ = std::min(next_wake_, retry_keys_at_);
+    if (!retries_.empty()) next_wake_ = std::min(next_wake_, retries_.begin()->first);
     if (rules.shed_after) {
         next_wake_ = std::min(next_wake_, std::max(calm_until_ + rules.interval,
                                                    oldest.arrived + *rules.shed_after + one_tick));
@@ -211,8 +235,8 @@ arbiter::decision arbiter::admit_next(time_point now, bool is_standing) noexcept
         }
         const strategy::answer reply = chain_.try_take(who, now);
         if (reply.is == kind::key_busy && chain_.is_keyed()) {
-            retry_keys_at_ = std::min(retry_keys_at_, std::max(reply.retry, now + one_tick));
             set_aside(queue);
+            retry_at(queue, std::max(reply.retry, now + one_tick));
             const bool keeps_turn = reply.is_pending && chain_.pacing_links() != 0;
             set_inquiry(queue, keeps_turn ? inquiry::pending : inquiry::none);
             continue;
@@ -233,12 +257,9 @@ arbiter::decision arbiter::admit_next(time_point now, bool is_standing) noexcept
     return {};
 }
 
-/// One for whom the answer has come, and was no. They never stay long, so they are near the back.
+/// One for whom the answer has come, and was no.
 arbiter::decision arbiter::dismiss_impatient() noexcept {
-    applicant* each = arrivals_.last;
-    for (std::int64_t unseen = impatient_; unseen > 0; each = each->in_arrivals.previous) {
-        if (!each->is_impatient) continue;
-        --unseen;
+    for (applicant* each = impatient_.first; each != nullptr; each = impatient_list::next(*each)) {
         const applicant* ahead = holding_up(*each);
         if (ahead == nullptr || ahead->is_pending) continue;
         share_blame(*each, *ahead);
@@ -253,12 +274,9 @@ applicant& arbiter::least_wanted(bool is_standing) const noexcept {
     const serving serve = chain_.rules().serve;
     const bool from_oldest =
         serve == serving::newest_first || (serve == serving::newest_if_standing && is_standing);
-    applicant* least = from_oldest ? arrivals_.first : arrivals_.last;
-    for (applicant* each = least; each != nullptr && least->priority > 0;
-         each = from_oldest ? each->in_arrivals.next : each->in_arrivals.previous) {
-        if (each->priority < least->priority) least = each;
-    }
-    return *least;
+    const list_ends<applicant>& lowest = *std::ranges::find_if(
+        by_priority_, [](const list_ends<applicant>& each) { return each.first != nullptr; });
+    return from_oldest ? *lowest.first : *lowest.last;
 }
 
 arbiter::decision arbiter::shed(applicant& who, const strategy* by, std::string_view why) noexcept {

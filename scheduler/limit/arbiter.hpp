@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <unordered_map>
 
 #include "limit/applicant.hpp"
@@ -14,8 +17,11 @@ struct key_queue {
     /// How far its turn has got, if a link answered it with pending() in a chain that paces.
     enum class inquiry : std::uint8_t { none, pending, answered };
 
+    using timetable = std::multimap<strategy::time_point, key_queue*>;
+
     std::uint64_t digest = 0;
-    list_ends<applicant> waiting;  // oldest first
+    std::optional<timetable::iterator> retry;  // if it was set aside until a time
+    list_ends<applicant> waiting;              // oldest first
     express_lanes<applicant, &applicant::in_express> urgent;
     bool is_ready = false;
     inquiry asked = inquiry::none;
@@ -29,7 +35,8 @@ struct key_queue {
 /// is handed the time: a gate runs it under its queue's lock, a simulation in virtual time.
 ///
 /// Keys take turns, and a busy key is set aside until the chain has news of it. Within a key the
-/// order is by priority, then as the chain's rules say. Each step is O(1).
+/// order is by priority, then as the chain's rules say. Each step is O(1), except that
+/// setting a key aside until a given time is logarithmic in the number of such keys.
 ///
 /// What a remote link grants a key goes back if it is not soon taken, and a rate lets keys through
 /// one at a time. So in a chain that paces only a few keys ask at once, and they keep their turns.
@@ -74,6 +81,8 @@ public:
 
 private:
     using arrival_list = list_of<applicant, &applicant::in_arrivals>;
+    using priority_list = list_of<applicant, &applicant::in_priority>;
+    using impatient_list = list_of<applicant, &applicant::in_impatient>;
     using waiting_list = list_of<applicant, &applicant::in_queue>;
     using turn_list = list_of<key_queue, &key_queue::in_turns>;
     using inquiry_list = list_of<key_queue, &key_queue::in_inquiries>;
@@ -81,6 +90,8 @@ private:
     [[nodiscard]] key_queue& queue_for(const applicant& who) noexcept;
     void make_ready(key_queue& queue) noexcept;
     void set_aside(key_queue& queue) noexcept;
+    void retry_at(key_queue& queue, time_point when) noexcept;
+    void forget_retry(key_queue& queue) noexcept;
     void set_inquiry(key_queue& queue, key_queue::inquiry next) noexcept;
     [[nodiscard]] key_queue& next_in_turn() const noexcept;
     void read_news(time_point now) noexcept;
@@ -96,7 +107,8 @@ private:
     chain& chain_;
     list_ends<applicant> arrivals_;  // everyone, oldest first
     std::int64_t size_ = 0;
-    std::int64_t impatient_ = 0;
+    std::array<list_ends<applicant>, request::max_priority + 1> by_priority_{};  // the same
+    list_ends<applicant> impatient_;                                             // newest first
 
     key_queue common_;  // for a chain with no keys, and for when memory runs out
     std::unordered_map<std::uint64_t, key_queue> by_key_;
@@ -105,9 +117,10 @@ private:
     list_ends<key_queue> pending_;   // set aside until a link answers
     list_ends<key_queue> answered_;  // ready again, and ahead of the rest
     int pending_count_ = 0;
+    key_queue::timetable retries_;
 
     time_point calm_until_;  // the last moment at which the oldest is within the target
-    time_point retry_keys_at_ = time_point::max();
+    time_point retry_keys_at_ = time_point::max();  // all of them, for when memory runs out
     time_point next_wake_ = time_point::max();
     applicant* blocked_ = nullptr;
 };
