@@ -32,6 +32,7 @@ add_library(tollgate
     sync/spin_lock.cpp
     limit/arbiter.cpp
     limit/chain.cpp
+    limit/deadlock.cpp
     limit/factories.cpp
     limit/gate.cpp
     limit/hold.cpp
@@ -83,6 +84,7 @@ add_library(tollgate
     task/join.cpp
     task/loop.cpp
     task/pacer.cpp
+    task/permit_context.cpp
     task/scheduler.cpp
     task/sequencer.cpp
     task/sleep.cpp

@@ -270,7 +270,7 @@ private:
     refusal submit(const request& wanted, detail::patience wait, detail::task_maker make);
     task<refusal> submit_async(const request& wanted, detail::task_maker make);
 
-    detail::opaque<detail::group, 640> group_;
+    detail::opaque<detail::group, 704> group_;
 };
 
 }  // namespace tollgate

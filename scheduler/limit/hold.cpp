@@ -21,19 +21,6 @@ void hold::leave() noexcept {
     publish(queue);
 }
 
-void hold::add_stake(stake& awaited) noexcept {
-    locked_queue queue(from_.issuer->permits());
-    stake_list::push_back(stakes_, awaited);
-    running_.fetch_or(guarded, order::acquire);  // pairs with try_adjust()
-    publish(queue);
-}
-
-void hold::withdraw(stake& awaited) noexcept {
-    locked_queue queue(from_.issuer->permits());
-    stake_list::remove(stakes_, awaited);
-    publish(queue);
-}
-
 bool hold::enter() noexcept {
     if (try_adjust(runner)) return true;
     locked_queue queue(from_.issuer->permits());
@@ -97,17 +84,29 @@ void hold::close_loan(locked_queue& queue) noexcept {
     publish(queue);
 }
 
-/// Brings the flag and the gate's list of idle permits up to date.
-void hold::publish(locked_queue& queue) noexcept {
-    const bool has_stakes = stakes_.first != nullptr;
-    // Release: pairs with try_adjust().
-    if (!has_stakes && loan_ == 0) running_.fetch_and(~guarded, order::release);
+hold::standing hold::present_standing() const noexcept {
+    if (loan_ != 0) return standing::lent;
+    if (running_.load(order::relaxed) >= runner) return standing::running;
+    if (stakes_ > 0) return untimed_stakes_ > 0 ? standing::idle : standing::idle_for_a_time;
+    return departures_ > 0 ? standing::away : standing::running;
+}
 
-    loans& lending = from_.issuer->lending();
-    const bool is_idle = has_stakes && loan_ == 0 && running_.load(order::relaxed) < runner;
-    if (is_idle && !is_watched_) lending.watch(*this);
-    if (!is_idle && is_watched_) lending.unwatch(*this);
-    if (is_idle) lending.review(queue);
+/// Brings the flag and the gate's books up to date.
+void hold::publish() noexcept {
+    // The flag is set before the count is read, so a sharer that the books miss takes the lock.
+    if (stakes_ > 0 || departures_ > 0 || loan_ != 0) {
+        if ((running_.load(order::relaxed) & guarded) == 0) {
+            running_.fetch_or(guarded, order::acquire);  // pairs with try_adjust()
+        }
+    } else {
+        running_.fetch_and(~guarded, order::release);  // pairs with try_adjust()
+    }
+    from_.issuer->lending().refile(*this);
+}
+
+void hold::publish(locked_queue& queue) noexcept {
+    publish();
+    if (standing_ != standing::running) from_.issuer->lending().review(queue);
 }
 
 }  // namespace tollgate::detail

@@ -3,26 +3,34 @@
 #include <cstdint>
 #include <memory>
 
-#include "limit/loans.hpp"
+#include "limit/stake.hpp"
+#include "sync/counter.hpp"
+#include "sync/drop_link.hpp"
 #include "sync/wait_group.hpp"
 
 namespace tollgate::detail {
 
 /// The permit of a task that has children. The task and its ungated descendants share it, and while
 /// none of them is running it can be lent to a child that needs one.
+///
+/// It is *stalled* while none of them runs and some wait at a gate: *idle* if one waits at its own
+/// gate, and otherwise *away*.
 class hold : public std::enable_shared_from_this<hold> {
 public:
     struct origin {
         std::shared_ptr<gate> issuer;
         share portion;  ///< Valid until end().
         std::int64_t weight;
-        const party* company;  ///< The party that its task was admitted from.
-        const void* task;
+        cohort* company;               ///< The one that its task was admitted from.
+        wait_target* task;             ///< Null unless its task can be waited for alone.
         std::shared_ptr<hold> lender;  ///< If `loan` is not 0, whose permit this is.
         std::uint32_t loan;
     };
 
     explicit hold(origin from) noexcept : from_(std::move(from)) {}
+    hold(const hold&) = delete;
+    hold& operator=(const hold&) = delete;
+    ~hold() { drop_link(std::move(from_.lender)); }
 
     [[nodiscard]] const gate* issuer() const noexcept { return from_.issuer.get(); }
 
@@ -32,9 +40,10 @@ public:
         running_.store(threads * runner, order::relaxed);
     }
 
-    /// A descendant begins and ends a wait at this gate.
-    void add_stake(stake& awaited) noexcept;
-    void withdraw(stake& awaited) noexcept;
+    /// Under the queue's lock.
+    [[nodiscard]] bool is_idle() const noexcept {
+        return standing_ == standing::idle || standing_ == standing::idle_for_a_time;
+    }
 
     /// A sharer stops running: it has ended, or it waits.
     void leave() noexcept;
@@ -84,28 +93,38 @@ private:
     friend class loans;
 
     // While `guarded` is set, `running_` changes only under the queue's lock. It is set while there
-    // is a stake or a loan.
+    // is a wait at a gate, or a loan.
     static constexpr std::uint64_t guarded = 1;
     static constexpr std::uint64_t runner = 2;
 
+    enum class standing : std::uint8_t { running, idle, idle_for_a_time, away, lent };
+
     bool try_adjust(std::uint64_t delta) noexcept;
     void close_loan(locked_queue& queue) noexcept;
+    void publish() noexcept;
     void publish(locked_queue& queue) noexcept;
+    [[nodiscard]] standing present_standing() const noexcept;
 
     /// The hold whose permit this one is borrowing, or null.
-    [[nodiscard]] const hold* creditor() const noexcept {
+    [[nodiscard]] hold* creditor() const noexcept {
         return from_.loan != 0 && from_.lender->loan_ == from_.loan ? from_.lender.get() : nullptr;
     }
 
-    const origin from_;
+    origin from_;
     std::shared_ptr<hold> self_;
     atomic<std::uint64_t> running_;
     atomic<bool> has_ended_;
 
     // Under the queue's lock.
-    list_ends<stake> stakes_;
-    links<hold> in_idle_;
-    bool is_watched_ = false;
+    std::int32_t stakes_ = 0;  // its sharers' and descendants' waits at its own gate
+    std::int32_t untimed_stakes_ = 0;
+    std::int32_t departures_ = 0;            // its sharers' untimed waits at other gates
+    standing standing_ = standing::running;  // as its gate has it on file
+    std::int64_t backing_ = 0;     // the weight of the permit at the head of its chain of loans
+    hold* borrower_ = nullptr;     // the next in that chain, unless it is running
+    list_ends<cohort> prospects_;  // that may have a request for it to cover
+    list_ends<hold>* filed_in_ = nullptr;
+    links<hold> in_lenders_;
     std::uint32_t loan_ = 0;  // the one that is out, or 0
     std::uint32_t loans_made_ = 0;
     share on_loan_;  // the borrower's, valid while the loan is out

@@ -1,42 +1,193 @@
 #include "limit/loans.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "limit/gate.hpp"
-#include "limit/hold.hpp"
 
 namespace tollgate::detail {
 namespace {
 
-/// How far a lender looks past children with other keys. Every review looks again, so it is
-/// bounded; a child further back moves up as those are admitted.
+/// How far a lender looks past children with other keys. It looks again whenever its children
+/// change, so it is bounded; a child further back moves up as those are admitted.
 constexpr int most_other_keys = 64;
-
-/// The request that must be admitted next for this wait to end, or null if none is queued.
-waiter* next_request(const stake& awaited) noexcept {
-    for (const waiter* each = awaited.company->first; each != nullptr;
-         each = party_list::next(*each)) {
-        if (awaited.task == nullptr || each->task == awaited.task) return awaited.company->first;
-    }
-    return nullptr;
-}
 
 }  // namespace
 
-void loans::watch(hold& idle) noexcept {
-    list_of<hold, &hold::in_idle_>::push_front(idle_, idle);
-    idle.is_watched_ = true;
-    any_idle_.store(true, order::seq_cst);  // pairs with review_if_needed()
+void loans::enrol(cohort& company, gate& issuer) noexcept {
+    company.issuer = &issuer;
+    company.on_change = [](waiter& who, int delta) noexcept {
+        auto& changed = static_cast<cohort&>(*who.company);
+        changed.issuer->lending().count_request(changed, who, delta);
+    };
 }
 
-void loans::unwatch(hold& busy) noexcept {
-    list_of<hold, &hold::in_idle_>::remove(idle_, busy);
-    busy.is_watched_ = false;
-    any_idle_.store(idle_.first != nullptr, order::relaxed);
+// A departure is added after its stake and withdrawn before it, so a search that follows one finds
+// the stake counted at the other end.
+
+void loans::add(stake& awaited) noexcept {
+    {
+        gate& issuer = **awaited.issuer;
+        locked_queue queue(issuer.permits());
+        issuer.lending().count_stake(awaited, 1);
+        issuer.lending().review(queue);
+    }
+    count_departure(awaited, 1);
+}
+
+void loans::withdraw(stake& awaited) noexcept {
+    count_departure(awaited, -1);
+    gate& issuer = **awaited.issuer;
+    locked_queue queue(issuer.permits());
+    issuer.lending().count_stake(awaited, -1);
+    issuer.lending().review(queue);
+}
+
+void loans::count_stake(stake& awaited, int delta) noexcept {
+    cohort& company = *awaited.company;
+    wait_target& target = *awaited.target;
+    (delta > 0 ? stake_list::push_front : stake_list::remove)(stakes_, awaited);
+    note_head(company);
+    if (awaited.foreign != nullptr) visitors_ += delta;
+    if (!awaited.is_timed) {
+        target.untimed_stakes += delta;
+        if (target.obstacles == 0) loose_ += delta;
+    }
+    if (awaited.local == nullptr) return note_change();
+
+    hold& permit = *awaited.local;
+    if (awaited.may_lend) {
+        target.lending_stakes += delta;
+        company.lending_stakes += delta;
+        if (awaited.is_for_all() || target.request != nullptr) company.offers += delta;
+        company.may_bury_waiters = awaited.may_bury_waiters;
+        company.lender = company.lending_stakes > 0 ? &permit : nullptr;
+        if (company.lender == nullptr && prospect_list::contains(permit.prospects_, company)) {
+            prospect_list::remove(permit.prospects_, company);
+        }
+        note_prospect(company);
+    }
+    permit.stakes_ += delta;
+    if (!awaited.is_timed) permit.untimed_stakes_ += delta;
+    permit.publish();
+}
+
+void loans::count_departure(stake& awaited, int delta) noexcept {
+    if (awaited.foreign == nullptr) return;
+    hold& permit = *awaited.foreign;
+    locked_queue queue(permit.from_.issuer->permits());
+    loans& home = permit.from_.issuer->lending();
+    (delta > 0 ? departure_list::push_front : departure_list::remove)(home.departures_, awaited);
+    permit.departures_ += delta;
+    permit.publish();
+    home.review(queue);
+}
+
+void loans::count_request(cohort& company, waiter& who, int delta) noexcept {
+    // A producer's request is not yet a task, and does not keep a wait for the group from ending.
+    if (who.task != nullptr) {
+        company.queued_tasks += delta;
+        count_obstacle(company.all_tasks, delta);
+    }
+    if (wait_target* const own = who.target) {
+        own->request = delta > 0 ? &who : nullptr;
+        company.offers += delta * own->lending_stakes;
+        count_obstacle(*own, delta);
+    }
+    if (stakes_.first == nullptr) return;
+    ++version_;
+    note_head(company);
+    note_prospect(company);
+}
+
+void loans::count_obstacle(wait_target& target, int delta) noexcept {
+    const bool was_loose = target.obstacles == 0;
+    target.obstacles += delta;
+    if (was_loose || target.obstacles == 0) loose_ -= std::int64_t{delta} * target.untimed_stakes;
+}
+
+void loans::count_permit(const hold& permit, int delta) noexcept {
+    using enum hold::standing;
+    if (permit.standing_ == running) return;
+    count_obstacle(permit.from_.company->all_tasks, delta);
+    if (permit.from_.task != nullptr) count_obstacle(*permit.from_.task, delta);
+    if (permit.standing_ == lent) return;
+    total& sum = permit.standing_ == away ? away_ : idle_;
+    sum.permits += delta;
+    sum.weight += delta * permit.backing_;
+    if (permit.standing_ == idle_for_a_time) timed_ += delta;
+}
+
+void loans::refile(hold& changed) noexcept {
+    // A stalled borrower stalls the whole of the permit that it was lent, so when a loan is bought
+    // out, the borrowers below it stand for less. With equal weights this stops at the first.
+    for (hold* each = &changed; each != nullptr; each = each->borrower_) {
+        const hold* const creditor = each->creditor();
+        const std::int64_t backing = creditor != nullptr ? creditor->backing_ : each->from_.weight;
+        if (each != &changed && each->backing_ == backing) break;
+        count_permit(*each, -1);
+        each->backing_ = backing;
+        each->standing_ = each->present_standing();
+        count_permit(*each, 1);
+    }
+    if (changed.loan_ == 0) changed.borrower_ = nullptr;
+    // A permit that is stalled or lent cannot end, so this pointer never dangles.
+    if (hold* const creditor = changed.creditor()) {
+        if (changed.standing_ != hold::standing::running) {
+            creditor->borrower_ = &changed;
+        } else if (creditor->borrower_ == &changed) {
+            creditor->borrower_ = nullptr;
+        }
+    }
+    const bool may_lend = changed.is_idle() && changed.prospects_.first != nullptr;
+    file_lender(changed, may_lend ? &untried_ : nullptr);
+    note_change();
+}
+
+void loans::note_change() noexcept {
+    ++version_;
+    // With no visitor this gate is on no cycle, so holders that are away cost its releases nothing.
+    const bool is_needed = idle_.permits > 0 || (away_.permits > 0 && visitors_ > 0);
+    if (needs_reviews_.load(order::relaxed) == is_needed) return;
+    needs_reviews_.store(is_needed, order::seq_cst);  // pairs with review_if_needed()
+}
+
+/// Has its lender, if it has one, look at it again.
+void loans::note_prospect(cohort& company) noexcept {
+    hold* const lender = company.lender;
+    if (lender == nullptr || company.first == nullptr) return;
+    if (!prospect_list::contains(lender->prospects_, company)) {
+        prospect_list::push_back(lender->prospects_, company);
+    }
+    if (lender->is_idle()) file_lender(*lender, &untried_);
+}
+
+void loans::note_head(const cohort& company) noexcept {
+    if (company.first == nullptr) return;
+    lightest_ = std::min(lightest_, weight_of(company.first->portion));
+}
+
+void loans::file_lender(hold& lender, list_ends<hold>* list) noexcept {
+    if (lender.filed_in_ == list) return;
+    if (lender.filed_in_ != nullptr) lender_list::remove(*lender.filed_in_, lender);
+    if (list != nullptr) lender_list::push_back(*list, lender);
+    lender.filed_in_ = list;
+}
+
+/// What is in flight, less the permits that are idle.
+std::int64_t loans::weight_in_use() const noexcept {
+    const std::int64_t held = gate_.is_plain() ? gate_.limit() - counter(gate_.permits()).count()
+                                               : gate_.rules().weight_held();
+    return held - idle_.weight;
+}
+
+/// The same, as load_of() measures it.
+std::int64_t loans::load_in_use() const noexcept {
+    return gate_.is_plain() ? weight_in_use() : gate_.rules().permits_held() - idle_.permits;
 }
 
 void loans::park(std::int64_t load) noexcept {
-    parked_.fetch_add(load, order::seq_cst);  // pairs with watch(), as in review_if_needed()
+    parked_.fetch_add(load, order::seq_cst);  // pairs with refile(), as in review_if_needed()
     if (load > 0) review_if_needed();
 }
 
@@ -46,21 +197,61 @@ void loans::review() noexcept {
 }
 
 void loans::review(locked_queue& queue) noexcept {
-    if (!counter(gate_.permits()).is_ushered()) review_now(queue);
+    // An usher reviews only while it has waiters, and a cycle may pass through a gate with none.
+    counter(gate_.permits()).is_ushered() ? suspect_cycle(queue) : review_now(queue);
 }
 
 void loans::review_now(locked_queue& queue) noexcept {
-    if (idle_.first == nullptr || gate_.limit() == 0) return;
+    if (!needs_reviews_.load(order::relaxed) || gate_.limit() == 0) return;
     queue.link_arrivals();
-    for (hold* next = idle_.first; next != nullptr;) {
-        lend(queue, *std::exchange(next, next->in_idle_.next), true);
+    make_loans(queue, cut::heeded);
+    break_deadlock(queue);
+}
+
+/// True if it made any.
+bool loans::make_loans(locked_queue& queue, cut terms) noexcept {
+    bool has_lent = false;
+    const auto is_dealt_with = [&](hold& idle) {
+        has_lent |= lend(queue, idle, has_lent ? cut::heeded : terms);
+        return idle.filed_in_ != &delayed_;
+    };
+    // A cut or a rate holds back every lender alike, so the first that must go on waiting speaks
+    // for those behind it.
+    while (delayed_.first != nullptr && is_dealt_with(*delayed_.first)) {
     }
-    if (idle_.first != nullptr) break_deadlock(queue);
+    while (untried_.first != nullptr) is_dealt_with(*untried_.first);
+    return has_lent;
+}
+
+/// Leaves `idle` among the delayed, or in no list.
+bool loans::lend(locked_queue& queue, hold& idle, cut terms) noexcept {
+    while (cohort* const company = idle.prospects_.first) {
+        waiter* const child = borrower_for(idle, *company);
+        if (child == nullptr) {
+            prospect_list::remove(idle.prospects_, *company);
+            continue;
+        }
+        if ((terms == cut::heeded && !fits_after_cut(*child, *company)) ||
+            (!gate_.is_plain() &&
+             !gate_.rules().admit_on_loan(child->portion.record(), idle.from_.portion.record()))) {
+            file_lender(idle, &delayed_);
+            return false;
+        }
+        if (++idle.loans_made_ == 0) ++idle.loans_made_;
+        child->loan = idle.loan_ = idle.loans_made_;
+        idle.on_loan_ = child->portion;
+        idle.loan_out_.add(1);
+        refile(idle);
+        queue.dismiss(*child, refusal::none);
+        return true;
+    }
+    file_lender(idle, nullptr);
+    return false;
 }
 
 /// The awaited request that the permit covers, or null.
-waiter* loans::borrower_for(const hold& idle, const stake& awaited) const noexcept {
-    waiter* child = awaited.may_lend ? next_request(awaited) : nullptr;
+waiter* loans::borrower_for(const hold& idle, const cohort& company) const noexcept {
+    waiter* child = company.offers > 0 ? company.first : nullptr;
     if (gate_.is_keyed()) {
         const std::string_view key = idle.from_.portion.record().key;
         for (int passed = 0; child != nullptr && child->portion.record().key != key; ++passed) {
@@ -73,8 +264,8 @@ waiter* loans::borrower_for(const hold& idle, const stake& awaited) const noexce
 /// After a cut, even a borrower must fit under the new limit. The exception is when some permits
 /// may be unable to come free until this loan is made: those of parked results, and those granted
 /// to a waiter that has another task on top of it.
-bool loans::fits_after_cut(const waiter& child, const stake& awaited) const noexcept {
-    if (awaited.may_bury_waiters || parked_.load(order::relaxed) > 0) return true;
+bool loans::fits_after_cut(const waiter& child, const cohort& company) const noexcept {
+    if (company.may_bury_waiters || parked_.load(order::relaxed) > 0) return true;
     if (gate_.is_plain()) {
         const bool is_in_debt = counter(gate_.permits()).count() < 0;
         return !is_in_debt || weight_in_use() + child.weight() <= gate_.limit();
@@ -83,95 +274,6 @@ bool loans::fits_after_cut(const waiter& child, const stake& awaited) const noex
     if (limit == INT64_MAX) return true;
     return counts_requests ? load_in_use() < limit
                            : weight_in_use() + weight_of(child.portion) <= limit;
-}
-
-bool loans::lend(locked_queue& queue, hold& idle, bool heeds_cut) noexcept {
-    for (const stake* each = idle.stakes_.first; each != nullptr; each = stake_list::next(*each)) {
-        waiter* child = borrower_for(idle, *each);
-        if (child == nullptr || (heeds_cut && !fits_after_cut(*child, *each))) continue;
-        if (!gate_.is_plain() &&
-            !gate_.rules().admit_on_loan(child->portion.record(), idle.from_.portion.record())) {
-            continue;
-        }
-
-        if (++idle.loans_made_ == 0) ++idle.loans_made_;
-        child->loan = idle.loan_ = idle.loans_made_;
-        idle.on_loan_ = child->portion;
-        idle.loan_out_.add(1);
-        queue.dismiss(*child, refusal::none);
-        unwatch(idle);
-        return true;
-    }
-    return false;
-}
-
-/// An idle borrower idles its lender's permit.
-std::int64_t loans::idle_total(bool counts_permits) const noexcept {
-    std::int64_t total = 0;
-    for (const hold* each = idle_.first; each != nullptr; each = each->in_idle_.next) {
-        const hold* owner = each;
-        while (const hold* lender = owner->creditor()) owner = lender;
-        total += counts_permits ? 1 : owner->from_.weight;
-    }
-    return total;
-}
-
-/// What is in flight, less the permits that are idle.
-std::int64_t loans::weight_in_use() const noexcept {
-    const std::int64_t held = gate_.is_plain() ? gate_.limit() - counter(gate_.permits()).count()
-                                               : gate_.rules().weight_held();
-    return held - idle_total(false);
-}
-
-/// The same, as load_of() measures it.
-std::int64_t loans::load_in_use() const noexcept {
-    return gate_.is_plain() ? weight_in_use() : gate_.rules().permits_held() - idle_total(true);
-}
-
-/// Whether it waits, with no timeout, for a queued request or for the task of another idle permit.
-bool loans::is_stuck(const hold& idle) const noexcept {
-    for (const stake* each = idle.stakes_.first; each != nullptr; each = stake_list::next(*each)) {
-        if (each->is_timed) continue;
-        if (next_request(*each) != nullptr) return true;
-        for (const hold* other = idle_.first; other != nullptr; other = other->in_idle_.next) {
-            for (const hold* link = other; link != nullptr; link = link->creditor()) {
-                if (link->from_.company == each->company &&
-                    (each->task == nullptr || link->from_.task == each->task)) {
-                    return true;
-                }
-            }
-        }
-    }
-    return false;
-}
-
-void loans::break_deadlock(locked_queue& queue) noexcept {
-    if (load_in_use() > parked_.load(order::seq_cst)) return;  // pairs with park()
-    for (const hold* each = idle_.first; each != nullptr; each = each->in_idle_.next) {
-        if (!is_stuck(*each)) return;
-    }
-    // Nothing will ever be released. A child that fits goes in out of turn; failing that, the child
-    // of the last holder to arrive is refused.
-    waiter* victim = nullptr;
-    for (const hold* idle = idle_.first; idle != nullptr; idle = idle->in_idle_.next) {
-        for (const stake* each = idle->stakes_.first; each != nullptr;
-             each = stake_list::next(*each)) {
-            waiter* child = next_request(*each);
-            if (child == nullptr) continue;
-            if (gate_.is_plain() ? queue.admit(*child)
-                                 : gate_.rules().admit_out_of_turn(queue, *child)) {
-                return;
-            }
-            if (victim == nullptr && !each->is_timed) victim = child;
-        }
-    }
-    if (!gate_.is_plain() && gate_.rules().may_admit_later()) return;
-    // Releasing and parking take no lock, so what ruled out a loan a moment ago may have ended.
-    // Nothing is running now, so no cut stands in the way.
-    for (hold* idle = idle_.first; idle != nullptr; idle = idle->in_idle_.next) {
-        if (lend(queue, *idle, false)) return;
-    }
-    if (victim != nullptr) queue.dismiss(*victim, refusal::would_deadlock);
 }
 
 }  // namespace tollgate::detail

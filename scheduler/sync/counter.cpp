@@ -132,7 +132,10 @@ std::int64_t locked_queue::size() const noexcept {
 
 void locked_queue::withdraw(waiter& who) noexcept {
     waiter_queue::remove(state_.queue, who);
-    if (who.company != nullptr) party_list::remove(*who.company, who);
+    if (who.company != nullptr) {
+        party_list::remove(*who.company, who);
+        if (who.company->on_change != nullptr) who.company->on_change(who, -1);
+    }
     if (usher* rules = state_.usher) {
         if (rules->timekeeper_ == &who) rules->relieve_timekeeper();
         who.portion.is_plain() ? rules->urgent_.remove(who, who.priority) : rules->left(who);
@@ -143,6 +146,10 @@ void locked_queue::withdraw(waiter& who) noexcept {
 void locked_queue::dismiss(waiter& who, refusal verdict) noexcept {
     withdraw(who);
     who.verdict = verdict;
+    resume_after_unlock(who);
+}
+
+void locked_queue::resume_after_unlock(waiter& who) noexcept {
     who.in_party.next = nullptr;
     *std::exchange(dismissed_end_, &who.in_party.next) = &who;
 }
@@ -179,6 +186,7 @@ void locked_queue::link(waiter& who, bool first) noexcept {
     (first ? waiter_queue::push_front : waiter_queue::push_back)(state_.queue, who);
     if (who.company != nullptr) {
         (first ? party_list::push_front : party_list::push_back)(*who.company, who);
+        if (who.company->on_change != nullptr) who.company->on_change(who, 1);
     }
     if (usher* rules = state_.usher) {
         who.portion.is_plain() ? rules->urgent_.add(who, who.priority, first) : rules->joined(who);

@@ -173,6 +173,9 @@ public:
         if (waiter_queue::contains(state_.queue, who)) dismiss(who, verdict);
     }
 
+    /// For a waiter that is in no queue.
+    void resume_after_unlock(waiter& who) noexcept;
+
     /// Admits `who` out of turn, if enough is free.
     bool admit(waiter& who) noexcept;
 

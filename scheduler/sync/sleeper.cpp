@@ -20,6 +20,7 @@ class sleeper final : public waiter, private timer {
 public:
     sleeper(semaphore_state& state, share portion, const wait_terms& terms) noexcept
         : waiter(portion, terms.company, terms.priority), state_(state), terms_(terms) {
+        target = terms.target;
         host* own = host::current();
         if (terms.needs != nullptr && own != nullptr && own->works_while_waiting())
             busy_host_ = own;

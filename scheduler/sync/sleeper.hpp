@@ -22,6 +22,7 @@ struct wait_terms {
     party* company = nullptr;
     const interest* needs = nullptr;
     int priority = 0;
+    wait_target* target = nullptr;  ///< See waiter::target.
 };
 
 /// The result of a wait for permits.

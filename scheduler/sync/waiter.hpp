@@ -12,7 +12,12 @@ namespace tollgate::detail {
 
 /// The waiters of one queue that belong together, oldest first, such as those of one task group.
 /// Guarded by that queue's lock.
-struct party : list_ends<waiter> {};
+struct party : list_ends<waiter> {
+    /// If set, it is called once a waiter has joined, with 1, or left, with -1.
+    void (*on_change)(waiter& who, int delta) noexcept = nullptr;
+};
+
+struct wait_target;
 
 /// A place in a semaphore's queue. A sleeping thread and a queued task differ only in how they
 /// are woken.
@@ -45,6 +50,9 @@ public:
 
     /// The queued task, or null for a thread.
     void* task = nullptr;
+
+    /// What stands for this request alone, if a permit's holder may wait for it.
+    wait_target* target = nullptr;
 
     /// Not 0 if it was admitted on a loan and so took nothing from the count.
     std::uint32_t loan = 0;

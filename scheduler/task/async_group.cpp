@@ -11,7 +11,8 @@ task<refusal> group::async_spawn(const request& wanted, task_maker make) {
     application entry(*gate_, wanted, false);
     this_fiber anchor;
     co_await anchor;
-    absence away(*this, nullptr, false);
+    wait_target own;
+    absence away(*this, backlog_ > 0 ? nullptr : &own, false);
     task<> returning = come_back(away);  // allocated now, so that it cannot fail later
     const auto object = [this] { return objection(); };
     constexpr auto heeded = queue_stay::cancellation::heeded;
@@ -25,7 +26,7 @@ task<refusal> group::async_spawn(const request& wanted, task_maker make) {
         if (verdict == refusal::none) pin(*this)->enqueue(entry, wanted, make);
     } else {
         const wait_terms terms{
-            .stop = wanted.stop, .company = &at_gate_, .priority = wanted.priority};
+            .stop = wanted.stop, .company = &at_gate_, .priority = wanted.priority, .target = &own};
         queue_stay stay(gate_->permits(), gate_.get(), entry.get(), terms, heeded, object);
         const admission result = co_await stay;
         verdict = result.verdict;

@@ -9,7 +9,9 @@ queue_stay::queue_stay(semaphore_state& state, gate* issuer, share portion, cons
       issuer_(issuer),
       terms_(terms),
       with_task_(with_task),
-      on_queued_(on_queued) {}
+      on_queued_(on_queued) {
+    target = terms.target;
+}
 
 void queue_stay::await_suspend(promise_core& waiting) {
     fiber_ = &fiber::of(waiting);

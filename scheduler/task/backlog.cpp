@@ -6,6 +6,7 @@
 #include "platform/coarse_clock.hpp"
 #include "platform/spin.hpp"
 #include "pool/task_memory.hpp"
+#include "task/future_core.hpp"
 #include "task/group.hpp"
 
 namespace tollgate::detail {
@@ -157,6 +158,7 @@ void group::enqueue(application& entry, const request& wanted, task_maker make) 
 
 void group::queue_up(std::unique_ptr<ticket> place, task_record& task) noexcept {
     place->task = &task;
+    place->target = future_core::target_of(task);
     place.release()->enqueue();
     if (objection() == refusal::cancelled) dismiss_waiters(refusal::cancelled);
 }

@@ -9,42 +9,68 @@
 namespace tollgate {
 namespace detail {
 
+/// Goes down the tree and back up in a loop, since the tree is as deep as the user likes. Each
+/// group on the path is pinned, so it stays alive and does not disown its children.
 void group::cancel() noexcept {
-    const pin alive(*this);
+    unfinished_.add(1);
+    begin_cancelling();
+    for (group* current = this;;) {
+        if (group* child = current->continue_cancelling()) {
+            child->begin_cancelling();
+            current = child;
+            continue;
+        }
+        group* const above = current != this ? static_cast<group*>(current->parent()) : nullptr;
+        current->unfinished_.finish(1);
+        if (above == nullptr) return;
+        current = above;
+    }
+}
+
+void group::begin_cancelling() noexcept {
     // Seq_cst: pairs with objection() and reset(). An exchange, so that reset() acquires from every
     // canceller and not only from the last.
     cancelled_.exchange(true, order::seq_cst);
-
-    // Even if another thread is at it, so that the stop token has fired when this returns.
-    std::stop_source source(std::nostopstate);
     {
-        const std::lock_guard guard(lock_for(this));
+        const std::lock_guard guard(lock());
         has_news_.store(true, order::relaxed);
-        if (const stop_state* stop = stop_.load(order::relaxed)) source = stop->source;
     }
     dismiss_waiters(refusal::cancelled);
+}
 
-    // No lock is held across a child's cancellation, since it runs the user's stop callbacks. Each
-    // child moves to the back, so the walk can resume from the front.
-    for (;;) {
-        std::unique_lock guard(lock_for(this));
-        group* child = children_.first;
-        while (child != nullptr && child->cancelled_.load(order::relaxed)) {
-            child = child_list::next(*child);
+/// Pins the next child to cancel. With none left it fires the stop token, and gives null. It does
+/// that even if another thread is at it, so that the token has fired when cancel() returns.
+group* group::continue_cancelling() noexcept {
+    std::stop_source source(std::nostopstate);
+    {
+        const std::lock_guard guard(lock());
+        if (auto* const child = static_cast<group*>(reach_child())) {
+            child->unfinished_.add(1);
+            return child;
         }
-        if (child == nullptr) break;
-        child_list::remove(children_, *child);
-        child_list::push_back(children_, *child);
-        const pin alive(*child);
-        guard.unlock();
-        child->cancel();
+        if (const stop_state* stop = stop_.load(order::relaxed)) source = stop->source;
     }
-    source.request_stop();
+    source.request_stop();  // with no lock held, since it runs the user's callbacks
+    return nullptr;
 }
 
 void group::close() noexcept {
     closed_.store(true, order::seq_cst);  // pairs with objection()
     dismiss_waiters(refusal::closed);
+}
+
+/// An outside producer that is turned away knows it. A child that one of the group's own tasks
+/// could not add is work left undone, and whoever waits must hear of that.
+///
+/// A task of a nested group counts too. Telling it from a cousin of the same depth would take a
+/// walk over its ancestors, so a cousin counts as well, which errs towards saying "incomplete".
+refusal group::refuse_as_closed() noexcept {
+    const frame* running = frame::current();
+    if (running == nullptr || running->owner() == nullptr) return refusal::closed;
+    const ancestry caller = running->owner()->origin_;
+    const bool is_deeper = caller.root == origin_.root && caller.depth > origin_.depth;
+    if (is_inside() || (is_deeper && has_children())) note_refusal(refusal::cancelled);
+    return refusal::closed;
 }
 
 /// Closing turns away producers. Cancelling drops the backlog too.
@@ -76,7 +102,7 @@ const std::stop_token& group::stop_token() {
     if (const stop_state* stop = stop_.load(order::acquire))
         return stop->token;  // pairs with below
     auto made = std::make_unique<stop_state>();
-    const std::lock_guard guard(lock_for(this));
+    const std::lock_guard guard(lock());
     if (stop_.load(order::relaxed) == nullptr) {
         // Nobody has the token yet, so this runs no callback.
         if (cancelled_.load(order::relaxed)) made->source.request_stop();
@@ -87,11 +113,8 @@ const std::stop_token& group::stop_token() {
 
 /// Whether something outside the group still wants it cancelled.
 bool group::has_lasting_cause() noexcept {
-    if (extras_ && (extras_->stop.stop_requested() || has_passed(extras_->until))) return true;
-    const group* parent = parent_.load(order::relaxed);
-    if (parent == nullptr) return false;
-    const std::lock_guard guard(lock_for(parent));
-    return parent_.load(order::relaxed) == parent && parent->cancelled_.load(order::relaxed);
+    return (extras_ && (extras_->stop.stop_requested() || has_passed(extras_->until))) ||
+           is_parent_cancelled();
 }
 
 /// Takes the errors, and makes the group ready for more. False if it has work again already.
@@ -99,7 +122,7 @@ bool group::reset(error_log& errors) noexcept {
     const bool stays_cancelled = has_lasting_cause();
     std::unique_ptr<stop_state> fired;
     {
-        const std::lock_guard guard(lock_for(this));
+        const std::lock_guard guard(lock());
         // Read before the count: a task that starts after this is dropped, and reads no token.
         const bool is_cancelled = cancelled_.load(order::seq_cst);
         if (!unfinished_.is_zero()) return false;
@@ -116,36 +139,11 @@ bool group::reset(error_log& errors) noexcept {
     return true;
 }
 
-void group::link_to(group& parent) noexcept {
-    {
-        const std::lock_guard guard(lock_for(&parent));
-        parent_.store(&parent, order::relaxed);
-        child_list::push_front(parent.children_, *this);
-        parent.has_children_.store(true, order::relaxed);
-    }
-    if (parent.cancelled_.load(order::relaxed)) cancel();
-}
-
-void group::unlink() noexcept {
-    group* parent = parent_.load(order::acquire);  // pairs with orphan_children()
-    if (parent == nullptr) return;
-    const std::lock_guard guard(lock_for(parent));
-    if (parent_.load(order::relaxed) != parent) return;
-    child_list::remove(parent->children_, *this);
-    // Release: pairs with orphan_children(), and is our last touch of the parent.
-    parent->has_children_.store(parent->children_.first != nullptr, order::release);
-}
-
 /// Once its tasks have ended, a group that one of them left behind is on its own.
-void group::orphan_children() noexcept {
-    if (!has_children_.load(order::acquire)) return;  // pairs with unlink()
-    const std::lock_guard guard(lock_for(this));
-    if (!unfinished_.is_zero()) return;
-    while (group* child = children_.first) {
-        child_list::remove(children_, *child);
-        child->parent_.store(nullptr, order::release);  // pairs with unlink()
-    }
-    has_children_.store(false, order::relaxed);
+void group::disown_children() noexcept {
+    if (!has_children()) return;
+    const std::lock_guard guard(lock());
+    if (unfinished_.is_zero()) orphan_children();
 }
 
 }  // namespace detail

@@ -63,13 +63,6 @@ void fiber::run() noexcept {
     if (is_ours) finish();
 }
 
-void fiber::list_lineage(std::vector<const void*>& into) const {
-    into.push_back(static_cast<const scope*>(this));
-    if (waiter_ != nullptr && waiter_ != context_->owner()) {
-        static_cast<const fiber*>(waiter_)->list_lineage(into);
-    }
-}
-
 const std::stop_token& fiber::stop_token() const {
     return context_->owner() != nullptr ? group_stop_token() : never_fires;
 }

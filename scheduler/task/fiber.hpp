@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <stop_token>
-#include <vector>
 
 #include <tollgate/detail/fiber.hpp>
 
@@ -33,8 +32,11 @@ public:
     /// Fires when its waits should end. Throws std::bad_alloc.
     [[nodiscard]] const std::stop_token& stop_token() const;
 
-    /// Adds itself and the fibers that wait for it.
-    void list_lineage(std::vector<const void*>& into) const;
+    /// What a thread could be waiting for while it waits for this fiber: a group, or the fiber at
+    /// the root of its when_all() calls. No thread waits for a fiber in between.
+    [[nodiscard]] const scope* outermost() const noexcept {
+        return waiter_ != nullptr ? waiter_ : this;
+    }
 
     void post() noexcept;
 
@@ -55,7 +57,7 @@ public:
     [[nodiscard]] bool works_for(const void* target) const noexcept final;
 
 protected:
-    /// `waiter` is the fiber or group that waits for this one, if any.
+    /// `waiter` is its outermost(), or null if that is itself.
     fiber(pool& home, promise_core& root, frame& context, const scope* waiter) noexcept;
     ~fiber() = default;
 

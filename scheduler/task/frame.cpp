@@ -9,7 +9,7 @@ namespace tollgate::detail {
 
 frame::frame(frame& starter, taking_over /*tag*/) noexcept
     : group_(std::exchange(starter.group_, nullptr)),
-      task_(starter.task_),
+      target_(starter.target_),
       permit_(std::exchange(starter.permit_, {})),
       sharers_(starter.sharers_.exchange(counting + one_thread, order::relaxed)) {}
 
@@ -54,7 +54,7 @@ std::shared_ptr<hold> frame::share_permit() {
     if (!permit_.held) return nullptr;
     if (hold* shared = own_hold()) return shared->shared_from_this();
 
-    auto shared = std::make_shared<hold>(group_->origin_of(permit_, task_));
+    auto shared = std::make_shared<hold>(group_->origin_of(permit_, target_));
     std::uintptr_t word = sharers_.load(order::acquire);  // pairs with the exchange below
     while (hold_in(word) == nullptr) {
         shared->begin(word / one_thread);
@@ -80,10 +80,12 @@ bool frame::holds_permit_of(const gate& issuer) const noexcept {
 hold* frame::hold_of(const gate& issuer) const noexcept {
     if (group_ == nullptr) return nullptr;
     if (group_->limit_tag() == &issuer) return own_hold();
-    for (const std::shared_ptr<hold>& each : group_->ancestors()) {
-        if (each->issuer() == &issuer && !each->has_ended()) return each.get();
-    }
-    return nullptr;
+    return group_->inherited_permit(issuer);
+}
+
+hold* frame::nearest_hold() const noexcept {
+    if (group_ == nullptr) return nullptr;
+    return group_->gate_or_null() != nullptr ? own_hold() : group_->shared_hold();
 }
 
 /// Returns the hold if there is one, and then leaves the counting to it.
@@ -114,23 +116,27 @@ absence::absence() noexcept {
     if (frame_ != nullptr) frame_->leave();
 }
 
-absence::absence(group& awaited, const void* task, bool is_timed) noexcept {
+absence::absence(group& awaited, wait_target* part, bool is_timed) noexcept {
     if (frame_ == nullptr) return;
-    if (const gate* issuer = awaited.gate_or_null(); issuer && frame_->holds_permit_of(*issuer)) {
+    if (const gate* issuer = awaited.gate_or_null()) {
         try {
             std::ignore = frame_->share_permit();
         } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
             // Then it never made a group, and has nobody to lend to.
         }
-        staked_ = frame_->hold_of(*issuer);
-        stake_ = awaited.stake_for(staked_, task, is_timed);
+        hold* const local = frame_->hold_of(*issuer);
+        // A wait with a timeout ends by itself, so it is no part of a cycle of limiters.
+        hold* const nearest = is_timed ? nullptr : frame_->nearest_hold();
+        hold* const foreign = nearest != nullptr && nearest->issuer() != issuer ? nearest : nullptr;
+        if (local != nullptr || foreign != nullptr) {
+            loans::add(stake_.emplace(awaited.stake_for(local, foreign, part, is_timed)));
+        }
     }
-    if (staked_ != nullptr) staked_->add_stake(stake_);
     frame_->leave();
 }
 
 hold* absence::end() noexcept {
-    if (staked_ != nullptr) std::exchange(staked_, nullptr)->withdraw(stake_);
+    if (stake_) loans::withdraw(*stake_);
     return std::exchange(frame_, nullptr)->begin_entry();
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 
 #include <tollgate/detail/loop.hpp>
 #include <tollgate/join.hpp>
@@ -19,8 +20,8 @@ class group;
 /// it, on whatever thread they run.
 class frame final : public scope {
 public:
-    frame(group& owner, const task_record& task, bool holds_permit) noexcept
-        : group_(&owner), task_(&task), permit_{task.portion, task.loan, holds_permit} {}
+    frame(group& owner, const task_record& task, wait_target* own, bool holds_permit) noexcept
+        : group_(&owner), target_(own), permit_{task.portion, task.loan, holds_permit} {}
 
     /// For a coroutine that outlives the frame it started in. It takes that frame's place under its
     /// permit, and leaves it with no owner.
@@ -64,6 +65,9 @@ public:
 
     /// Null if it has no permit of `issuer`, or has one that it has not shared.
     [[nodiscard]] hold* hold_of(const gate& issuer) const noexcept;
+
+    /// The permit that it runs under. Null if there is none, or if it has not been shared.
+    [[nodiscard]] hold* nearest_hold() const noexcept;
 
     /// A thread stops or starts running under its permit.
     void leave() noexcept;
@@ -111,7 +115,7 @@ private:
     void unshare(hold& shared) noexcept;
 
     group* group_ = nullptr;
-    const task_record* task_ = nullptr;  // an identity only
+    wait_target* target_ = nullptr;  // its future's
     grant permit_;
     atomic<std::uintptr_t> sharers_{counting + one_thread};
 };
@@ -145,8 +149,8 @@ public:
     /// A wait for a branch of a join.
     absence() noexcept;
 
-    /// A wait for `awaited`, or for its `task` alone.
-    absence(group& awaited, const void* task, bool is_timed) noexcept;
+    /// A wait for `awaited`, or for one `part` of it: a task, or the caller's own request.
+    absence(group& awaited, wait_target* part, bool is_timed) noexcept;
 
     absence(const absence&) = delete;
     absence& operator=(const absence&) = delete;
@@ -157,8 +161,7 @@ public:
 
 private:
     frame* frame_ = frame::current();
-    hold* staked_ = nullptr;
-    stake stake_;
+    std::optional<stake> stake_;
 };
 
 }  // namespace tollgate::detail

@@ -1,10 +1,13 @@
 #include "task/group.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <mutex>
+#include <string>
 #include <tuple>
 #include <utility>
 
+#include "platform/exiting.hpp"
 #include "platform/spin.hpp"
 #include "pool/visit.hpp"
 #include "sync/errors.hpp"
@@ -32,7 +35,10 @@ group::group(scheduler* pool, const limiter* gate, const group_options* options)
         pool_ = lease_.get();
         pool_->require_alive();
     }
-    if (gate != nullptr) gate_ = access::gate_of(*gate);
+    if (gate != nullptr) {
+        gate_ = access::gate_of(*gate);
+        loans::enrol(at_gate_, *gate_);
+    }
 
     if (options != nullptr) {
         backlog_ = in_range("a backlog", options->backlog, 0, semaphore_state::max_count);
@@ -51,9 +57,11 @@ group::group(scheduler* pool, const limiter* gate, const group_options* options)
     if (!is_nested && !lease_) lease_ = pool_->renew_lease();
     is_limited_ = gate_ || (self != nullptr && self->shown.limited.load(order::relaxed));
     if (is_nested) {
-        const ancestry outer = parent->owner()->origin_;
-        origin_ = {outer.root, outer.depth + levels_per_group};
-        inherit_holds(*parent);
+        const group& outer = *parent->owner();
+        origin_ = {outer.origin_.root, outer.origin_.depth + levels_per_group};
+        if (outer.gate_ || outer.has_inherited_permits()) {
+            inherit(outer, outer.gate_.get(), parent->share_permit(), gate_.get());
+        }
     }
     if (maker_ != nullptr && !pool_->has_monitor() && (options == nullptr || options->nested)) {
         trace_lineage(*maker_, is_nested ? parent->owner() : nullptr);
@@ -62,51 +70,44 @@ group::group(scheduler* pool, const limiter* gate, const group_options* options)
     // Last, since from here on other threads may cancel it, and nothing after arm() can throw.
     if (extras_ && !extras_->until.is_never()) pool_->arm(*extras_, extras_->until);
     if (extras_) extras_->on_stop.emplace(extras_->stop, extras::canceller{this});
-    if (is_nested) link_to(*parent->owner());
-}
-
-void group::inherit_holds(frame& parent) {
-    const group& outer = *parent.owner();
-    if (!outer.gate_ && outer.ancestors_.empty()) return;
-    const std::shared_ptr<hold> own = parent.share_permit();
-    const hold* nearest = outer.gate_ ? own.get() : outer.shared_hold_;
-    const auto inherit = [&](const std::shared_ptr<hold>& permit) {
-        if (!permit || permit->has_ended()) return;
-        if (permit->issuer() == gate_.get()) {
-            lender_ = permit;
-            return;
-        }
-        ancestors_.push_back(permit);
-        if (!gate_ && permit.get() == nearest) shared_hold_ = permit.get();
-    };
-    inherit(own);
-    std::ranges::for_each(outer.ancestors_, inherit);
+    if (is_nested && link_to(*parent->owner())) cancel();
 }
 
 void group::trace_lineage(const worker& maker, const group* outer) {
-    std::vector<const void*> lineage;
-    if (outer != nullptr && outer->extras_) lineage = outer->extras_->lineage;
-    if (maker.coroutine != nullptr)
-        static_cast<const fiber*>(maker.coroutine)->list_lineage(lineage);
-    if (lineage.empty()) return;
-    if (outer != nullptr) lineage.push_back(static_cast<const scope*>(outer));
-    if (outer != nullptr && outer->gate_) lineage.push_back(outer->limit_tag());
+    const auto* const coroutine = static_cast<const fiber*>(maker.coroutine);
+    const bool has_earlier = outer != nullptr && outer->extras_ && outer->extras_->descent;
+    if (coroutine == nullptr && !has_earlier) return;
+    const lineage::generation parents{coroutine != nullptr ? coroutine->outermost() : nullptr,
+                                      static_cast<const scope*>(outer),
+                                      outer != nullptr ? outer->limit_tag() : nullptr};
     if (!extras_) extras_ = std::make_unique<extras>(*this, group_options());
-    extras_->lineage = std::move(lineage);
+    extras_->descent =
+        std::make_shared<lineage>(parents, has_earlier ? outer->extras_->descent : nullptr);
+}
+
+bool group::drain_slowly() noexcept {
+    if (lease_ && pool_->is_inherited()) return true;
+    if (const frame* running = frame::current()) {
+        // exit() destroys no local variable, so the usual case is spared the question.
+        const std::less<const void*> is_below;
+        const bool is_local = maker_ == worker::current() && !is_inside() &&
+                              is_below(__builtin_frame_address(0), this) && is_below(this, running);
+        // The exiting task never ends, and any other may be waiting for it or for its permit.
+        if (!is_local && platform::is_inside_exit()) return false;
+    }
+    if (is_inside()) {
+        pool_->report(std::make_exception_ptr(admission_error(refusal::would_deadlock)));
+        std::terminate();
+    }
+    if (std::uncaught_exceptions() > uncaught_at_birth_) cancel();
+    await(unfinished_, nullptr, {});
+    return true;
 }
 
 group::~group() {
     if (lease_ && pool_->is_inherited()) [[unlikely]] {
         std::ignore = extras_.release();  // its tasks and its timer stayed in the parent process
         return;
-    }
-    if (!unfinished_.is_zero()) {
-        if (is_inside()) {
-            pool_->report(std::make_exception_ptr(admission_error(refusal::would_deadlock)));
-            std::terminate();
-        }
-        if (std::uncaught_exceptions() > uncaught_at_birth_) cancel();
-        await(unfinished_, nullptr, {});
     }
     if (extras_) {
         extras_->on_stop.reset();
@@ -115,7 +116,7 @@ group::~group() {
     reminder_.silence(*pool_);
     unlink();
     unfinished_.wait({}, nullptr);  // for a parent that was in the middle of cancelling it
-    orphan_children();
+    disown_children();
     return_credit();
     delete stop_.load(order::relaxed);
     delete track();
@@ -135,7 +136,8 @@ void group::execute(job& work, worker& self) noexcept {
         return;
     auto* future =
         task.sort == task_record::kind::future ? static_cast<future_record*>(&task) : nullptr;
-    frame running(*this, task, gate_ && task.dropped == refusal::none);
+    frame running(*this, task, future_core::target_of(task),
+                  gate_ && task.dropped == refusal::none);
     {
         const running_as guard(self, running, is_limited_);
         const platform::float_modes_guard modes(float_modes());
@@ -199,12 +201,22 @@ void group::return_credit() noexcept {
     if (credit_ != nullptr) gate_->close_tab(*std::exchange(credit_, nullptr));
 }
 
+void group::throw_refusal(refusal reason, share portion) {
+    const auto [link, why] = gate::blame(portion, reason);
+    if (reason != refusal::would_deadlock) throw admission_error(reason, link, why);
+    std::string cause;
+    {
+        const locked_queue queue(gate_->permits());
+        if (at_gate_.cycle) cause = "those tasks hold the permits of " + *at_gate_.cycle;
+    }
+    throw admission_error(reason, link, cause.empty() ? why : cause);
+}
+
 void group::note_refusal(refusal reason, future_record* source, share portion) noexcept {
     has_news_.store(true, order::relaxed);
     if (reason == refusal::cancelled) return has_dropped_.store(true, order::relaxed);
     try {
-        const auto [link, why] = gate::blame(portion, reason);
-        throw admission_error(reason, link, why);
+        throw_refusal(reason, portion);
     } catch (...) {
         fail(std::current_exception(), source);
     }
@@ -225,7 +237,7 @@ void group::fail(const std::exception_ptr& error, future_record* source) noexcep
     }
     bool is_kept = true;
     {
-        const std::lock_guard guard(lock_for(this));
+        const std::lock_guard guard(lock());
         if (keeps_going_ || errors_.is_empty()) is_kept = errors_.add(added);
         has_news_.store(true, order::relaxed);
     }
@@ -241,9 +253,10 @@ interest group::interest_in(const void* target) const noexcept {
             .elsewhere = self != nullptr && &self->home() != pool_ ? pool_ : nullptr};
 }
 
-bool group::await(wait_group& unfinished, const job* task, deadline until) noexcept {
+bool group::await(wait_group& unfinished, task_record* task, deadline until) noexcept {
     if (fast_track* ahead = track()) ahead->close_if_empty();
-    const absence away(*this, task, !until.is_never());
+    const absence away(*this, task != nullptr ? future_core::target_of(*task) : nullptr,
+                       !until.is_never());
     worker* self = worker::current();
     interest needs =
         interest_in(task != nullptr ? static_cast<const void*>(task) : static_cast<scope*>(this));
@@ -285,7 +298,7 @@ wait_result group::wait(deadline until) {
         is_complete = false;
         if (reset(errors)) break;
     }
-    orphan_children();
+    disown_children();
     if (!errors.is_empty()) errors.rethrow(keeps_going_);
     return {true, is_complete && resets_.load(order::relaxed) == resets};
 }
@@ -297,7 +310,7 @@ task_group::task_group(scheduler* pool, const limiter* gate, const group_options
 }
 
 task_group::~task_group() {
-    group_->~group();
+    if (group_->drain()) group_->~group();
 }
 
 wait_result task_group::wait_until(deadline until) {

@@ -4,9 +4,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <span>
 #include <stop_token>
-#include <vector>
 
 #include <tollgate/task_group.hpp>
 
@@ -15,9 +13,12 @@
 #include "limit/hold.hpp"
 #include "pool/pool.hpp"
 #include "sync/wait_group.hpp"
+#include "task/cancel_node.hpp"
 #include "task/error_log.hpp"
 #include "task/fast_track.hpp"
 #include "task/frame.hpp"
+#include "task/lineage.hpp"
+#include "task/permit_context.hpp"
 #include "task/reminder.hpp"
 
 namespace tollgate::detail {
@@ -26,7 +27,7 @@ namespace tollgate::detail {
 /// backlog.cpp queues them, and cancel.cpp stops them.
 ///
 /// Its *owner* is the thread that made it, whose spawns need no read-modify-write.
-class group final : public scope {
+class group final : public scope, public permit_context, private cancel_node {
 public:
     /// Counts as a task, so that the group outlives the pin.
     class pin {
@@ -47,6 +48,10 @@ public:
     group& operator=(const group&) = delete;
     ~group();
 
+    /// Waits for its tasks, as the first step of destruction. False if a task on this thread is
+    /// ending the process: the group must then be left as it is, for the tasks that still use it.
+    [[nodiscard]] bool drain() noexcept { return unfinished_.is_zero() || drain_slowly(); }
+
     refusal spawn(const request& wanted, patience wait, task_maker make);
     wait_result wait(deadline until);
 
@@ -63,7 +68,7 @@ public:
     task<bool> async_wait();
 
     /// Waits for a count of this group's tasks: all of them, or `task` alone.
-    bool await(wait_group& unfinished, const job* task, deadline until) noexcept;
+    bool await(wait_group& unfinished, task_record* task, deadline until) noexcept;
 
     /// For a loop, before its first spawn: its items will run under the caller's present modes.
     void adopt_float_modes() noexcept {
@@ -116,7 +121,7 @@ public:
     }
     [[nodiscard]] const void* limit_tag() const noexcept override { return gate_.get(); }
     [[nodiscard]] bool works_for(const void* target) const noexcept override {
-        return extras_ && std::ranges::find(extras_->lineage, target) != extras_->lineage.end();
+        return extras_ && extras_->descent && extras_->descent->contains(target);
     }
     [[nodiscard]] bool has_backlog() const noexcept override {
         return counter(places_).count() < backlog_;
@@ -134,21 +139,20 @@ public:
         return has_float_modes_ ? &float_modes_ : nullptr;
     }
 
-    /// If it has no gate, the permit that its tasks run under, if any.
-    [[nodiscard]] hold* shared_hold() const noexcept { return shared_hold_; }
-
-    /// The permits of other limiters that were held where it was made, innermost first.
-    [[nodiscard]] std::span<const std::shared_ptr<hold>> ancestors() const noexcept {
-        return ancestors_;
-    }
-
-    [[nodiscard]] hold::origin origin_of(grant permit, const void* task) const noexcept {
+    [[nodiscard]] hold::origin origin_of(grant permit, wait_target* task) noexcept {
         return {gate_,   permit.portion, weight_of(permit.portion), &at_gate_, task,
                 lender_, permit.loan};
     }
-    [[nodiscard]] stake stake_for(const hold* waiter, const void* task, bool is_timed) noexcept {
-        return {&at_gate_, task, lends_ && waiter == lender_.get(), is_timed,
-                !pool_->can_add_threads()};
+    [[nodiscard]] stake stake_for(hold* local, hold* foreign, wait_target* part,
+                                  bool is_timed) noexcept {
+        return {.issuer = &gate_,
+                .company = &at_gate_,
+                .target = part != nullptr ? part : &at_gate_.all_tasks,
+                .local = local,
+                .foreign = foreign,
+                .may_lend = lends_ && local != nullptr && local == lender_.get(),
+                .is_timed = is_timed,
+                .may_bury_waiters = !pool_->can_add_threads()};
     }
 
 private:
@@ -174,11 +178,7 @@ private:
         const deadline until;
         const std::function<void(std::exception_ptr)> on_error;
         std::optional<std::stop_callback<canceller>> on_stop;
-
-        /// The scopes and gates that it descends from by way of a coroutine. Only a pool with no
-        /// spares needs to know, since there the thread that waits for one of those must run our
-        /// tasks.
-        std::vector<const void*> lineage;
+        std::shared_ptr<const lineage> descent;
     };
 
     struct stop_state {
@@ -193,7 +193,8 @@ private:
     [[nodiscard]] interest interest_in(const void* target) const noexcept;
 
     // group.cpp
-    void inherit_holds(frame& parent);
+    [[nodiscard]] bool drain_slowly() noexcept;
+    [[noreturn]] void throw_refusal(refusal reason, share portion);
     void trace_lineage(const worker& maker, const group* outer);
     void release_cached(grant permit, worker& self) noexcept;
     void return_credit() noexcept;
@@ -230,9 +231,10 @@ private:
     [[nodiscard]] bool defer(task_record& record) noexcept;
 
     // cancel.cpp
-    void link_to(group& parent) noexcept;
-    void unlink() noexcept;
-    void orphan_children() noexcept;
+    void begin_cancelling() noexcept;
+    [[nodiscard]] group* continue_cancelling() noexcept;
+    [[nodiscard]] refusal refuse_as_closed() noexcept;
+    void disown_children() noexcept;
     [[nodiscard]] bool cancel_if_due() noexcept;
     [[nodiscard]] bool has_lasting_cause() noexcept;
     void dismiss_waiters(refusal reason) noexcept;
@@ -243,8 +245,6 @@ private:
     std::shared_ptr<gate> gate_;
     const void* const owner_ = platform::thread_identity();
     std::unique_ptr<extras> extras_;
-    hold* shared_hold_ = nullptr;  // one of `ancestors_`
-    atomic<bool> cancelled_;
     atomic<bool> closed_;
     atomic<bool> has_news_;  // an error, a drop or a cancellation, for wait() to look into
     atomic<bool> has_dropped_;
@@ -259,15 +259,12 @@ private:
     atomic<fast_track*> track_;    // made by the owner, and kept
 
     // Read on slow paths. They also keep the fields above off the lines of the counts.
-    std::shared_ptr<pool> lease_;   // unless it is nested in one of the pool's own tasks
-    std::shared_ptr<hold> lender_;  // the permit of `gate_` that it was made under
-    std::vector<std::shared_ptr<hold>> ancestors_;
+    std::shared_ptr<pool> lease_;  // unless it is nested in one of the pool's own tasks
     const worker* maker_ = nullptr;
     ancestry origin_{this, levels_per_group};
     std::uint64_t serial_ = 0;
     std::uint32_t floor_ = 0;
-    atomic<std::uint32_t> resets_;
-    atomic<stop_state*> stop_;  // made on first use; replaced under lock_for(this)
+    atomic<stop_state*> stop_;  // made on first use; replaced under lock()
 
     wait_group unfinished_;
 
@@ -275,18 +272,10 @@ private:
     mutable semaphore_state places_{0};
     atomic<std::int32_t> tickets_in_a_row_;  // that could have gone on the fast track
     party at_backlog_;
-    party at_gate_;
+    cohort at_gate_;
     reminder reminder_;  // under the gate's lock
 
-    // Under lock_for(this).
-    error_log errors_;
-    list_ends<group> children_;
-    atomic<bool> has_children_;
-
-    // Under lock_for(parent_).
-    atomic<group*> parent_;
-    links<group> in_parent_;
-    using child_list = list_of<group, &group::in_parent_>;
+    error_log errors_;  // under lock()
 };
 
 }  // namespace tollgate::detail

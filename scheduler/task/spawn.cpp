@@ -69,15 +69,14 @@ refusal group::refuse(const application& entry, const request& wanted, patience 
     if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
     const bool throws = wait.how == patience::endless || wait.how == patience::brief;
     if (throws && verdict != refusal::cancelled) {
-        const auto [link, why] = gate::blame(entry.get(), verdict);
-        throw admission_error(verdict, link, why);
+        throw_refusal(verdict, entry.get());
     }
     return verdict;
 }
 
 refusal group::turn_away(const request& wanted) noexcept {
     if (check_cancelled() || wanted.stop.stop_requested()) return refusal::cancelled;
-    return closed_.load(order::relaxed) ? refusal::closed : refusal::none;
+    return closed_.load(order::relaxed) ? refuse_as_closed() : refusal::none;
 }
 
 /// For a producer that has just joined a queue.
@@ -148,11 +147,12 @@ refusal group::admit_and_launch(application& entry, const request& wanted, patie
     if (!may_sleep) return verdict;
 
     // If the task borrows our permit, `away` keeps us here until we have one again.
-    const absence away(*this, nullptr, !wait.until.is_never());
+    wait_target own;
+    const absence away(*this, &own, !wait.until.is_never());
     const interest needs = interest_in(nullptr);
     const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
     const admission result =
-        gate_->wait(entry.get(), {until, wanted.stop, &at_gate_, &needs, wanted.priority},
+        gate_->wait(entry.get(), {until, wanted.stop, &at_gate_, &needs, wanted.priority, &own},
                     [this] { return objection(); });
     if (result.verdict != refusal::none) return result.verdict;
     gate_->count(refusal::none);

@@ -27,7 +27,7 @@ private:
     class child final : public fiber {
     public:
         child(family& home, promise_core& root) noexcept
-            : fiber(home.parent_.home(), root, home.parent_.context(), &home.parent_),
+            : fiber(home.parent_.home(), root, home.parent_.context(), home.parent_.outermost()),
               family_(home) {}
 
     private:

@@ -1,0 +1,62 @@
+#pragma once
+
+// The edges of the graph of who waits for whom. Each is guarded by the queue lock of the gate that
+// is waited at, unless it says otherwise.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "sync/waiter.hpp"
+
+namespace tollgate::detail {
+
+class gate;
+class hold;
+
+/// What a holder can wait for: all of a group's tasks, one of them, or a request of its own.
+///
+/// Its *obstacles* are its queued requests, and its tasks whose permits are stalled or lent. They
+/// are counted as they come and go, so that asking whether a wait is held up searches nothing.
+struct wait_target {
+    waiter* request = nullptr;  ///< While it is queued, unless this stands for a whole group.
+    std::int32_t obstacles = 0;
+    std::int32_t untimed_stakes = 0;
+    std::int32_t lending_stakes = 0;
+};
+
+/// The requests of one group at its gate.
+struct cohort : party {
+    wait_target all_tasks;
+    gate* issuer = nullptr;
+
+    /// The permit that it may borrow, while that has a lending stake in it.
+    hold* lender = nullptr;
+    links<cohort> in_prospects;
+    std::int32_t lending_stakes = 0;
+    std::int32_t offers = 0;  ///< Those of the lending stakes that a loan would bring on.
+
+    std::int32_t queued_tasks = 0;
+    bool may_bury_waiters = false;  ///< Its pool runs tasks on top of threads that wait.
+
+    /// The limiters of the last deadlock for which one of its requests was refused.
+    std::unique_ptr<const std::string> cycle;
+};
+
+/// A wait at a gate, by the holder of a permit or a descendant.
+struct stake {
+    const std::shared_ptr<gate>* issuer = nullptr;
+    cohort* company = nullptr;
+    wait_target* target = nullptr;
+    hold* local = nullptr;    ///< The waiter's permit of this gate, or an ancestor's.
+    hold* foreign = nullptr;  ///< The permit that it runs under, if that is another gate's.
+    bool may_lend = false;
+    bool is_timed = false;
+    bool may_bury_waiters = false;
+    links<stake> in_gate{};
+    links<stake> in_departures{};  ///< Under the lock of the gate of `foreign`.
+
+    [[nodiscard]] bool is_for_all() const noexcept { return target == &company->all_tasks; }
+};
+
+}  // namespace tollgate::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <unwind.h>
+
+#include <cstdint>
+#include <cstdlib>
+
+namespace tollgate::platform {
+
+/// Whether the caller, a destructor, was reached from exit() on this thread. It takes microseconds.
+///
+/// The C library has no way to ask, so this reads the stack. A flag set by atexit() would come too
+/// late for every static that was made after it was registered, and one set by a thread_local's
+/// destructor would keep a module that uses the library from being unloaded.
+[[nodiscard]] inline bool is_inside_exit() noexcept {
+    struct search {
+        int frames_left = 64;  // for the destructors of whatever owns the caller's object
+        bool is_found = false;
+    };
+    const auto examine = [](_Unwind_Context* frame, void* state) {
+        search& seen = *static_cast<search*>(state);
+        seen.is_found = _Unwind_GetRegionStart(frame) == reinterpret_cast<std::uintptr_t>(&::exit);
+        return seen.is_found || --seen.frames_left == 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
+    };
+    search seen;
+    _Unwind_Backtrace(examine, &seen);
+    return seen.is_found;
+}
+
+}  // namespace tollgate::platform

@@ -1,0 +1,60 @@
+#include "task/permit_context.hpp"
+
+#include <bit>
+#include <utility>
+
+namespace tollgate::detail {
+namespace {
+
+/// The turns on the way to a gate's node, from the top bit down. An odd multiplier gives no two
+/// gates the same path.
+std::uint64_t path_to(const gate& issuer) noexcept {
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    return reinterpret_cast<std::uintptr_t>(&issuer) * golden_ratio;
+}
+
+std::size_t next_turn(std::uint64_t& path) noexcept {
+    path = std::rotl(path, 1);
+    return path & 1;
+}
+
+}  // namespace
+
+hold* permit_map::find(const gate& issuer) const noexcept {
+    std::uint64_t path = path_to(issuer);
+    const node* each = root_.get();
+    while (each != nullptr && each->issuer != &issuer) each = each->below[next_turn(path)].get();
+    hold* const found = each != nullptr ? each->permit.get() : nullptr;
+    return found != nullptr && !found->has_ended() ? found : nullptr;
+}
+
+void permit_map::set(const gate& issuer, std::shared_ptr<hold> permit) {
+    std::uint64_t path = path_to(issuer);
+    for (std::shared_ptr<const node>* link = &root_;;) {
+        const auto copy = std::make_shared<node>(*link ? **link : node{&issuer, {}, {}});
+        *link = copy;
+        if (copy->issuer == &issuer) {
+            copy->permit = std::move(permit);
+            return;
+        }
+        link = &copy->below[next_turn(path)];
+    }
+}
+
+void permit_context::inherit(const permit_context& outer, const gate* outer_gate,
+                             std::shared_ptr<hold> permit, const gate* own_gate) {
+    ancestors_ = outer.ancestors_;
+    if (own_gate != nullptr && own_gate == outer_gate) {
+        lender_ = std::move(permit);
+        return;
+    }
+    hold* const nearest = outer_gate != nullptr ? permit.get() : outer.shared_hold_;
+    if (outer_gate != nullptr) ancestors_.set(*outer_gate, std::move(permit));
+    if (own_gate == nullptr) {
+        if (nearest != nullptr && !nearest->has_ended()) shared_hold_ = nearest;
+    } else if (hold* const lender = ancestors_.find(*own_gate)) {
+        lender_ = lender->shared_from_this();
+    }
+}
+
+}  // namespace tollgate::detail
