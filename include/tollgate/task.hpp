@@ -62,11 +62,7 @@ struct completion_of : native_awaiter {
     explicit completion_of(promise_core& child) noexcept : child(&child) {}
 
     static bool await_ready() noexcept { return false; }
-    void await_suspend(promise_core& waiting) const noexcept {
-        child->parent = waiting.self;
-        child->fiber = waiting.fiber;
-        waiting.fiber->next = child->self;
-    }
+    void await_suspend(promise_core& waiting) const noexcept { child->start_under(waiting); }
     void await_resume() const noexcept {}
 
     promise_core* child;

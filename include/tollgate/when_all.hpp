@@ -51,7 +51,7 @@ template <class T>
     requires std::is_object_v<T>
 task<std::vector<T>> when_all(std::vector<task<T>> tasks) {
     const std::vector<detail::promise_core*> roots = detail::roots_of(tasks);
-    co_await detail::all_of(roots);
+    for (detail::all_of children(roots); !children.has_ended();) co_await children;
     std::vector<T> results;
     results.reserve(roots.size());
     for (detail::promise_core* each : roots) results.push_back(detail::take_from<T>(each));
@@ -60,7 +60,7 @@ task<std::vector<T>> when_all(std::vector<task<T>> tasks) {
 
 inline task<> when_all(std::vector<task<>> tasks) {
     const std::vector<detail::promise_core*> roots = detail::roots_of(tasks);
-    co_await detail::all_of(roots);
+    for (detail::all_of children(roots); !children.has_ended();) co_await children;
     for (detail::promise_core* each : roots) detail::take_from<void>(each);
 }
 
@@ -69,7 +69,7 @@ template <class... T>
 task<std::tuple<detail::or_monostate<T>...>> when_all(task<T>... tasks) {
     const std::array<detail::promise_core*, sizeof...(T)> roots{
         &detail::task_access::unstarted(tasks)...};
-    co_await detail::all_of(roots);
+    for (detail::all_of children(roots); !children.has_ended();) co_await children;
     co_return detail::take_each<T...>(roots, std::index_sequence_for<T...>());
 }
 

@@ -9,11 +9,20 @@ class spin_lock {
 public:
     void lock() noexcept {
         // Acquire: pairs with unlock().
-        for (backoff patience; held_.exchange(true, order::acquire);) patience.wait();
+        if (held_.exchange(true, order::acquire)) [[unlikely]] {
+            contend();
+        }
     }
     void unlock() noexcept { held_.store(false, order::release); }  // pairs with lock()
 
 private:
+    [[gnu::noinline]] void contend() noexcept {
+        backoff patience;
+        do {
+            patience.wait();
+        } while (held_.exchange(true, order::acquire));  // as in lock()
+    }
+
     atomic<bool> held_;
 };
 

@@ -17,7 +17,7 @@ void wait_group::finish(std::int64_t count) noexcept {
     } while (!shared_.compare_exchange(shared, shared - (count * unit), order::acq_rel));
 }
 
-void wait_group::finish_and_wake(std::int64_t count) noexcept {
+[[gnu::noinline]] void wait_group::finish_and_wake(std::int64_t count) noexcept {
     watcher* woken = nullptr;
     {
         const std::lock_guard guard(lock_for(this));

@@ -23,7 +23,7 @@ public:
 
     void finish(std::int64_t count) noexcept;
 
-    [[nodiscard]] bool is_zero() const noexcept {
+    [[nodiscard, gnu::always_inline]] bool is_zero() const noexcept {
         // Read first, so every finish that we count has its add counted too. Acquire: pairs with
         // finish().
         return unfinished(shared_.load(order::acquire)) == 0;

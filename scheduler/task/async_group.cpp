@@ -18,15 +18,17 @@ task<refusal> group::async_spawn(const request& wanted, task_maker make) {
     constexpr auto heeded = queue_stay::cancellation::heeded;
     refusal verdict = refusal::none;
     if (backlog_ > 0) {
-        queue_stay stay(places_, nullptr, 1, {.stop = wanted.stop, .company = &at_backlog_}, heeded,
-                        object);
+        queue_stay stay(queues_->places, nullptr, 1,
+                        {.stop = wanted.stop, .company = &queues_->at_backlog}, heeded, object);
         const admission result = co_await stay;
         co_await returning;
         verdict = result.verdict == refusal::none ? keep_place(wanted) : result.verdict;
         if (verdict == refusal::none) pin(*this)->enqueue(entry, wanted, make);
     } else {
-        const wait_terms terms{
-            .stop = wanted.stop, .company = &at_gate_, .priority = wanted.priority, .target = &own};
+        const wait_terms terms{.stop = wanted.stop,
+                               .company = &queues_->at_gate,
+                               .priority = wanted.priority,
+                               .target = &own};
         queue_stay stay(gate_->permits(), gate_.get(), entry.get(), terms, heeded, object);
         const admission result = co_await stay;
         verdict = result.verdict;

@@ -16,7 +16,7 @@ namespace tollgate::detail {
 class group::ticket : public waiter, public recycled<ticket> {
 public:
     ticket(group& home, share portion, int priority) noexcept
-        : waiter(portion, &home.at_gate_, priority), home_(home) {}
+        : waiter(portion, &home.queues_->at_gate, priority), home_(home) {}
     virtual ~ticket() = default;
 
     void resume() noexcept final {
@@ -27,12 +27,12 @@ public:
         if (portion.is_plain()) home.gate_->count_wait(platform::coarse_now() - since_);
         release();
         if (record.sort != task_record::kind::marker) home.gate_->count(record.dropped);
-        counter(home.places_).add(1);
+        counter(home.queues_->places).add(1);
         home.pool_->post(record);
     }
 
     bool remind_at(deadline when) noexcept final {
-        return home_.reminder_.set(*home_.pool_, home_.gate_->permits(), when);
+        return home_.queues_->timekeeper.set(*home_.pool_, home_.gate_->permits(), when);
     }
 
     virtual void enqueue() noexcept { home_.gate_->enqueue(*this); }
@@ -86,8 +86,8 @@ void group::consider_fast_track() noexcept {
     constexpr std::int32_t streak = 128;  // these cost ten times the fence that will close it
     if (backlog_ < fast_track::least_backlog || lender_ || !gate_->is_plain()) return;
     const bool was_busy = track() != nullptr && track()->has_paid_off(2 * std::int64_t{streak});
-    if (tickets_in_a_row_.fetch_add(1, order::relaxed) < streak && !was_busy) return;
-    tickets_in_a_row_.store(0, order::relaxed);
+    if (queues_->tickets_in_a_row.fetch_add(1, order::relaxed) < streak && !was_busy) return;
+    queues_->tickets_in_a_row.store(0, order::relaxed);
     try {
         if (track() == nullptr) track_.store(new fast_track(*this), order::release);  // see track()
         track()->open();
@@ -102,7 +102,7 @@ void group::leave_fast_track() const noexcept {
 }
 
 refusal group::take_place(const request& wanted, patience wait) noexcept {
-    counter places(places_);
+    counter places(queues_->places);
     if (places.try_take(1)) return refusal::none;
     if (wait.how == patience::none || wait.how == patience::brief) return refusal::full;
     pool_->release_kept_seat();
@@ -123,9 +123,10 @@ refusal group::take_place(const request& wanted, patience wait) noexcept {
         const absence away(*this, nullptr, !wait.until.is_never());
         const interest needs = interest_in(nullptr);
         const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
-        verdict = sleep_for_permits(places_, 1, {until, wanted.stop, &at_backlog_, &needs}, [this] {
-                      return objection();
-                  }).verdict;
+        verdict = sleep_for_permits(queues_->places, 1,
+                                    {until, wanted.stop, &queues_->at_backlog, &needs},
+                                    [this] { return objection(); })
+                      .verdict;
     }
     return verdict == refusal::none ? keep_place(wanted) : verdict;
 }
@@ -133,7 +134,7 @@ refusal group::take_place(const request& wanted, patience wait) noexcept {
 /// A place may have come free because everything ahead of us was turned away.
 refusal group::keep_place(const request& wanted) noexcept {
     const refusal verdict = gate_->is_closed() ? refusal::closed : turn_away(wanted);
-    if (verdict != refusal::none) counter(places_).add(1);
+    if (verdict != refusal::none) counter(queues_->places).add(1);
     return verdict;
 }
 
@@ -147,7 +148,7 @@ void group::enqueue(application& entry, const request& wanted, task_maker make) 
                     : std::make_unique<ticket>(*this, entry.get(), wanted.priority);
         task = make();
     } catch (...) {
-        counter(places_).add(1);
+        counter(queues_->places).add(1);
         throw;
     }
     task->portion = entry.take();
@@ -173,7 +174,7 @@ void group::requeue(task_record& task) noexcept {
     const pin alive(*this);
     try {
         auto place = std::make_unique<ticket>(*this, 1, 0);
-        counter(places_).add(-1);
+        counter(queues_->places).add(-1);
         queue_up(std::move(place), task);
     } catch (const std::bad_alloc&) {
         task.dropped = refusal::shed;
@@ -186,13 +187,13 @@ bool group::withdraw_ticket(const task_record& task) noexcept {
     std::unique_ptr<ticket> place;
     {
         locked_queue queue(gate_->permits());
-        waiter* found = at_gate_.last;
+        waiter* found = queues_->at_gate.last;
         while (found != nullptr && found->task != &task) found = found->in_party.previous;
         if (found == nullptr) return false;
         queue.withdraw(*found);
         place.reset(static_cast<ticket*>(found));
     }
-    counter(places_).add(1);
+    counter(queues_->places).add(1);
     unfinished_.finish(1);
     return true;
 }

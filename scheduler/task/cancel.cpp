@@ -11,7 +11,7 @@ namespace detail {
 
 /// Goes down the tree and back up in a loop, since the tree is as deep as the user likes. Each
 /// group on the path is pinned, so it stays alive and does not disown its children.
-void group::cancel() noexcept {
+[[gnu::noinline]] void group::cancel() noexcept {
     unfinished_.add(1);
     begin_cancelling();
     for (group* current = this;;) {
@@ -64,7 +64,7 @@ void group::close() noexcept {
 ///
 /// A task of a nested group counts too. Telling it from a cousin of the same depth would take a
 /// walk over its ancestors, so a cousin counts as well, which errs towards saying "incomplete".
-refusal group::refuse_as_closed() noexcept {
+[[gnu::noinline]] refusal group::refuse_as_closed() noexcept {
     const frame* running = frame::current();
     if (running == nullptr || running->owner() == nullptr) return refusal::closed;
     const ancestry caller = running->owner()->origin_;
@@ -85,14 +85,14 @@ void group::dismiss_waiters(refusal reason) noexcept {
     const pin alive(*this);
     pool_->low_water().notify_all();
     if (backlog_ > 0) {
-        locked_queue queue(places_);
-        sweep(queue, at_backlog_);
+        locked_queue queue(queues_->places);
+        sweep(queue, queues_->at_backlog);
     }
     locked_queue queue(gate_->permits());
-    sweep(queue, at_gate_);
+    sweep(queue, queues_->at_gate);
 }
 
-bool group::cancel_if_due() noexcept {
+[[gnu::noinline]] bool group::cancel_if_due() noexcept {
     if (!extras_->stop.stop_requested() && !has_passed(extras_->until)) return false;
     cancel();
     return true;

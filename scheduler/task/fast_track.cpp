@@ -57,7 +57,7 @@ bool fast_track::has_paid_off(std::int64_t tasks) const noexcept {
 
 void fast_track::open() noexcept {
     opened_at_ = ring_.taken();
-    counter places(home_.places_);
+    counter places(home_.queues_->places);
     if (places.has_waiters()) return;
     if (!keep_pace([&] { return places.poll(size_ + 1); }, [&] { return places.count(); })) return;
     const std::lock_guard guard(lock_);
@@ -83,9 +83,9 @@ bool fast_track::await_room() noexcept {
     };
     // Until the tickets ahead of the marker have gone, progress shows in the places that they free.
     const auto progress = [&] {
-        return static_cast<std::int64_t>(ring_.taken()) + counter(home_.places_).count();
+        return static_cast<std::int64_t>(ring_.taken()) + counter(home_.queues_->places).count();
     };
-    const bool keeps_out_a_producer = counter(home_.places_).has_waiters();
+    const bool keeps_out_a_producer = counter(home_.queues_->places).has_waiters();
     if (keeps_out_a_producer || (!has_batch() && !keep_pace(has_batch, progress))) close();
     return is_open_.load(order::relaxed);
 }
@@ -128,7 +128,7 @@ void fast_track::close_now() noexcept {
     withdraw_marker();
     flush();
     home_.gate_->conceal(*this);
-    counter(home_.places_).add(size_);
+    counter(home_.queues_->places).add(size_);
     is_in_use_.store(false, order::release);  // pairs with close()
 }
 

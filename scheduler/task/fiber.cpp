@@ -57,7 +57,10 @@ void fiber::run() noexcept {
     bool is_ours = true;
     while (is_ours && fiber_link::next) {
         std::exchange(fiber_link::next, nullptr).resume();
-        is_ours = !std::exchange(is_suspended, false) || suspension_.let_go();
+        if (is_suspended) [[unlikely]] {
+            is_suspended = false;
+            is_ours = suspension_.let_go();
+        }
     }
     if (self != nullptr) self->coroutine = outer;
     if (is_ours) finish();

@@ -61,6 +61,8 @@ protected:
     fiber(pool& home, promise_core& root, frame& context, const scope* waiter) noexcept;
     ~fiber() = default;
 
+    [[nodiscard]] const job& as_job() const noexcept { return *this; }
+
     /// Resumes coroutines until one suspends or the root ends.
     void run() noexcept;
 

@@ -23,7 +23,10 @@ namespace detail {
 group::extras::extras(group& owner, const group_options& options)
     : owner(owner), stop(options.stop), until(options.deadline), on_error(options.on_error) {}
 
-group::group(scheduler* pool, const limiter* gate, const group_options* options) {
+// A group is made, run and destroyed at every node of a recursion. So those steps are flattened,
+// and whatever a bare group does not need is in a function that is never inlined into them.
+
+[[gnu::flatten]] group::group(scheduler* pool, const limiter* gate, const group_options* options) {
     worker* self = worker::current();
     if (self != nullptr && (pool == nullptr || access::pool_of(*pool).get() == &self->home())) {
         pool_ = &self->home();
@@ -31,46 +34,59 @@ group::group(scheduler* pool, const limiter* gate, const group_options* options)
         serial_ = self->next_serial();
         floor_ = self->position();
     } else {
-        lease_ = pool != nullptr ? access::pool_of(*pool) : lease_default_pool().threads;
-        pool_ = lease_.get();
-        pool_->require_alive();
+        take_lease(pool);
     }
-    if (gate != nullptr) {
-        gate_ = access::gate_of(*gate);
-        loans::enrol(at_gate_, *gate_);
-    }
+    is_limited_ = gate != nullptr || (self != nullptr && self->shown.limited.load(order::relaxed));
 
+    frame* const parent = options == nullptr || options->nested ? frame::current() : nullptr;
+    group* const outer = parent != nullptr ? parent->owner() : nullptr;
+    if (outer != nullptr) {
+        origin_ = {outer->origin_.root, outer->origin_.depth + levels_per_group};
+    } else if (!lease_) {
+        // A nested group ends with its task, which keeps the pool running. This might outlive it.
+        lease_ = pool_->renew_lease();
+    }
+    if (gate != nullptr || options != nullptr || (outer != nullptr && !outer->is_bare_) ||
+        (maker_ != nullptr && !pool_->has_monitor())) [[unlikely]] {
+        configure(gate, options, outer != nullptr ? parent : nullptr);
+    }
+    if (outer != nullptr && link_to(*outer)) cancel();
+}
+
+[[gnu::noinline]] void group::take_lease(scheduler* pool) {
+    lease_ = pool != nullptr ? access::pool_of(*pool) : lease_default_pool().threads;
+    pool_ = lease_.get();
+    pool_->require_alive();
+}
+
+/// `parent` is the task that it is nested in, if any.
+[[gnu::noinline]] void group::configure(const limiter* gate, const group_options* options,
+                                        frame* parent) {
     if (options != nullptr) {
         backlog_ = in_range("a backlog", options->backlog, 0, semaphore_state::max_count);
-        places_.word.store(backlog_ * semaphore_state::unit, order::relaxed);
         keeps_going_ = options->keep_going;
         lends_ = options->lend;
         if (options->stop.stop_possible() || !options->deadline.is_never() || options->on_error) {
             extras_ = std::make_unique<extras>(*this, *options);
         }
     }
-
-    frame* parent = frame::current();
-    const bool is_nested =
-        parent != nullptr && parent->owner() != nullptr && (options == nullptr || options->nested);
-    // A nested group ends with its task, which keeps the pool running. Any other might outlive it.
-    if (!is_nested && !lease_) lease_ = pool_->renew_lease();
-    is_limited_ = gate_ || (self != nullptr && self->shown.limited.load(order::relaxed));
-    if (is_nested) {
-        const group& outer = *parent->owner();
-        origin_ = {outer.origin_.root, outer.origin_.depth + levels_per_group};
-        if (outer.gate_ || outer.has_inherited_permits()) {
-            inherit(outer, outer.gate_.get(), parent->share_permit(), gate_.get());
-        }
+    if (gate != nullptr) {
+        gate_ = access::gate_of(*gate);
+        // If a later step throws, these hold nothing yet that needs destroying.
+        new (queues_.room()) group_queues(*gate_, backlog_);
+    }
+    const group* const outer = parent != nullptr ? parent->owner() : nullptr;
+    if (outer != nullptr && (outer->gate_ || outer->has_inherited_permits())) {
+        inherit(*outer, outer->gate_.get(), parent->share_permit(), gate_.get());
     }
     if (maker_ != nullptr && !pool_->has_monitor() && (options == nullptr || options->nested)) {
-        trace_lineage(*maker_, is_nested ? parent->owner() : nullptr);
+        trace_lineage(*maker_, outer);
     }
+    is_bare_ = !gate_ && !extras_ && !has_inherited_permits();
 
     // Last, since from here on other threads may cancel it, and nothing after arm() can throw.
     if (extras_ && !extras_->until.is_never()) pool_->arm(*extras_, extras_->until);
     if (extras_) extras_->on_stop.emplace(extras_->stop, extras::canceller{this});
-    if (is_nested && link_to(*parent->owner())) cancel();
 }
 
 void group::trace_lineage(const worker& maker, const group* outer) {
@@ -85,7 +101,7 @@ void group::trace_lineage(const worker& maker, const group* outer) {
         std::make_shared<lineage>(parents, has_earlier ? outer->extras_->descent : nullptr);
 }
 
-bool group::drain_slowly() noexcept {
+[[gnu::noinline]] bool group::drain_slowly() noexcept {
     if (lease_ && pool_->is_inherited()) return true;
     if (const frame* running = frame::current()) {
         // exit() destroys no local variable, so the usual case is spared the question.
@@ -104,22 +120,30 @@ bool group::drain_slowly() noexcept {
     return true;
 }
 
-group::~group() {
+[[gnu::flatten]] group::~group() {
     if (lease_ && pool_->is_inherited()) [[unlikely]] {
         std::ignore = extras_.release();  // its tasks and its timer stayed in the parent process
         return;
     }
+    unlink();
+    if (!is_bare_ || !unfinished_.is_zero() || has_children() ||
+        stop_.load(order::relaxed) != nullptr || !errors_.is_empty()) [[unlikely]] {
+        dismantle();
+    }
+}
+
+[[gnu::noinline]] void group::dismantle() noexcept {
     if (extras_) {
         extras_->on_stop.reset();
         if (!extras_->until.is_never()) pool_->timers().disarm(*extras_);
     }
-    reminder_.silence(*pool_);
-    unlink();
+    if (gate_) queues_->timekeeper.silence(*pool_);
     unfinished_.wait({}, nullptr);  // for a parent that was in the middle of cancelling it
     disown_children();
     return_credit();
     delete stop_.load(order::relaxed);
     delete track();
+    if (gate_) queues_->~group_queues();
     if (errors_.is_empty()) return;
     if (const std::exception_ptr error = errors_.uncollected(keeps_going_)) pool_->report(error);
 }
@@ -129,8 +153,31 @@ bool group::is_inside() const noexcept {
     return running != nullptr && running->owner() == this;
 }
 
+[[gnu::always_inline]] inline void group::step(task_record& task, frame& running,
+                                               future_record* future) noexcept {
+    try {
+        task.step(task, task.dropped);
+    } catch (...) {
+        running.discount();
+        fail(std::current_exception(), future);
+    }
+}
+
 void group::execute(job& work, worker& self) noexcept {
     auto& task = static_cast<task_record&>(work);
+    // Acquire: pairs with reset().
+    if (!is_bare_ || task.sort == task_record::kind::future || cancelled_.load(order::acquire)) {
+        return execute_in_full(task, self);
+    }
+    frame running(*this, task, nullptr, false);
+    {
+        const running_as guard(self, running, is_limited_);
+        step(task, running, nullptr);
+    }
+    self.owe(*this);
+}
+
+[[gnu::noinline]] void group::execute_in_full(task_record& task, worker& self) noexcept {
     if (shared_hold_ != nullptr && !std::exchange(task.has_entered, true) &&
         !shared_hold_->enter() && defer(task))
         return;
@@ -147,12 +194,7 @@ void group::execute(job& work, worker& self) noexcept {
             note_refusal(is_told ? refusal::cancelled : task.dropped, future, task.portion);
             running.discount();
         }
-        try {
-            task.step(task, task.dropped);
-        } catch (...) {
-            running.discount();
-            fail(std::current_exception(), future);
-        }
+        step(task, running, future);
         if (shared_hold_ != nullptr && running.owner() != nullptr) shared_hold_->leave();
     }
     const grant permit = running.exchange_permit({});
@@ -191,8 +233,8 @@ void group::release_cached(grant permit, worker& self) noexcept {
 }
 
 void group::settle(worker& self, std::int64_t finished) noexcept {
-    if (void* returns = std::exchange(self.memo, nullptr)) {
-        gate_->close_tab(*static_cast<gate::tab*>(returns));
+    if (self.memo != nullptr) {
+        gate_->close_tab(*static_cast<gate::tab*>(std::exchange(self.memo, nullptr)));
     }
     unfinished_.finish(finished);
 }
@@ -207,7 +249,8 @@ void group::throw_refusal(refusal reason, share portion) {
     std::string cause;
     {
         const locked_queue queue(gate_->permits());
-        if (at_gate_.cycle) cause = "those tasks hold the permits of " + *at_gate_.cycle;
+        if (queues_->at_gate.cycle)
+            cause = "those tasks hold the permits of " + *queues_->at_gate.cycle;
     }
     throw admission_error(reason, link, cause.empty() ? why : cause);
 }
@@ -253,28 +296,31 @@ interest group::interest_in(const void* target) const noexcept {
             .elsewhere = self != nullptr && &self->home() != pool_ ? pool_ : nullptr};
 }
 
-bool group::await(wait_group& unfinished, task_record* task, deadline until) noexcept {
-    if (fast_track* ahead = track()) ahead->close_if_empty();
-    const absence away(*this, task != nullptr ? future_core::target_of(*task) : nullptr,
-                       !until.is_never());
-    worker* self = worker::current();
-    interest needs =
-        interest_in(task != nullptr ? static_cast<const void*>(task) : static_cast<scope*>(this));
+/// Runs what it can of `target`, for a wait with no timeout.
+[[gnu::always_inline]] inline void group::help(wait_group& unfinished,
+                                               const void* target) noexcept {
     const auto is_done = [&] { return unfinished.is_zero(); };
-
-    // A task that we ran might outlast a timeout, so a timed wait leaves them to others.
-    if (!until.is_never() || needs.elsewhere != nullptr) {
-        pool_->await_briefly(is_done);
-    } else if (self != nullptr) {
-        needs.floor = self == maker_ ? floor_ : self->oldest_position();
-        self->help(needs, is_done);
-    } else if (visit inside(*pool_, visit::entry::if_seated); inside) {
-        inside.help(needs.target, is_done);
-    } else {
-        pool_->await_briefly(is_done);
+    worker* const self = worker::current();
+    if (self == nullptr) {
+        if (visit inside(*pool_, visit::entry::if_seated); inside) {
+            return inside.help(target, is_done);
+        }
+    } else if (&self->home() == pool_) {
+        return self->help({.target = target,
+                           .limit_tag = limit_tag(),
+                           .on_behalf_of = this,
+                           .floor = self == maker_ ? floor_ : self->oldest_position()},
+                          is_done);
     }
-    if (is_done()) return true;
+    pool_->await_briefly(is_done);
+}
 
+bool group::sleep(wait_group& unfinished, const void* target, deadline until) noexcept {
+    interest needs = interest_in(target);
+    const worker* const self = worker::current();
+    if (self != nullptr && until.is_never() && needs.elsewhere == nullptr) {
+        needs.floor = self == maker_ ? floor_ : self->oldest_position();
+    }
     // A pool with no monitor may have no thread free to notice the group's deadline.
     if (extras_ && extras_->until < until && !pool_->has_monitor()) {
         if (unfinished.wait(extras_->until, &needs)) return true;
@@ -283,12 +329,43 @@ bool group::await(wait_group& unfinished, task_record* task, deadline until) noe
     return unfinished.wait(until, &needs);
 }
 
+bool group::await(wait_group& unfinished, task_record* task, deadline until) noexcept {
+    if (fast_track* ahead = track()) ahead->close_if_empty();
+    const absence away(*this, task != nullptr ? future_core::target_of(*task) : nullptr,
+                       !until.is_never());
+    const void* target =
+        task != nullptr ? static_cast<const void*>(task) : static_cast<scope*>(this);
+    if (until.is_never()) {
+        help(unfinished, target);
+    } else {
+        // A task that we ran might outlast the timeout, so a timed wait leaves them to others.
+        pool_->await_briefly([&] { return unfinished.is_zero(); });
+    }
+    return unfinished.is_zero() || sleep(unfinished, target, until);
+}
+
 wait_result group::wait(deadline until) {
     if (lease_) pool_->require_alive();
+    const std::uint32_t resets = resets_.load(order::relaxed);
+    const frame* const running = frame::current();
+    const group* const outer = running != nullptr ? running->owner() : nullptr;
+    // With no permit on either side, there is nothing to lend and no deadlock to find.
+    if (is_bare_ && until.is_never() && (outer == nullptr || (outer->is_bare_ && outer != this))) {
+        if (!unfinished_.is_zero()) help(unfinished_, static_cast<scope*>(this));
+        if (!unfinished_.is_zero()) sleep(unfinished_, static_cast<scope*>(this), until);
+        // Acquire: as in wait_in_full().
+        if (!has_news_.load(order::acquire) && !has_children()) {
+            return {true, resets_.load(order::relaxed) == resets};
+        }
+    }
+    return wait_in_full(until, resets);
+}
+
+/// `resets` is their count when the wait began. Another waiter's may have taken the news since.
+[[gnu::noinline]] wait_result group::wait_in_full(deadline until, std::uint32_t resets) {
     if (is_inside()) throw admission_error(refusal::would_deadlock);
     if (is_owner()) return_credit();
 
-    const std::uint32_t resets = resets_.load(order::relaxed);
     error_log errors;
     bool is_complete = true;
     for (;;) {

@@ -17,14 +17,18 @@
 #include "task/error_log.hpp"
 #include "task/fast_track.hpp"
 #include "task/frame.hpp"
+#include "task/group_queues.hpp"
 #include "task/lineage.hpp"
 #include "task/permit_context.hpp"
-#include "task/reminder.hpp"
 
 namespace tollgate::detail {
 
 /// The inside of a task_group. group.cpp runs tasks and waits for them, spawn.cpp admits them,
 /// backlog.cpp queues them, and cancel.cpp stops them.
+///
+/// It is four things: a count of unfinished tasks, a cancel_node, a permit_context and, only if it
+/// has a gate, group_queues. Making, running and waiting for a *bare* group, which has no gate, no
+/// options and no permit to share, touches the first two alone.
 ///
 /// Its *owner* is the thread that made it, whose spawns need no read-modify-write.
 class group final : public scope, public permit_context, private cancel_node {
@@ -74,6 +78,7 @@ public:
     void adopt_float_modes() noexcept {
         float_modes_ = platform::float_modes::of_this_thread();
         has_float_modes_ = pool_->own_float_modes() != nullptr;
+        is_bare_ = false;
     }
 
     /// For a coroutine, which counts as a task from its first suspension until it ends.
@@ -84,7 +89,7 @@ public:
     void close() noexcept;
 
     /// Also notices a cause whose news is still on its way.
-    [[nodiscard]] bool check_cancelled() noexcept {
+    [[nodiscard, gnu::always_inline]] bool check_cancelled() noexcept {
         // Acquire: pairs with reset().
         return cancelled_.load(order::acquire) || (extras_ && cancel_if_due());
     }
@@ -124,7 +129,7 @@ public:
         return extras_ && extras_->descent && extras_->descent->contains(target);
     }
     [[nodiscard]] bool has_backlog() const noexcept override {
-        return counter(places_).count() < backlog_;
+        return gate_ && counter(queues_->places).count() < backlog_;
     }
 
     // For its tasks' frames.
@@ -140,14 +145,14 @@ public:
     }
 
     [[nodiscard]] hold::origin origin_of(grant permit, wait_target* task) noexcept {
-        return {gate_,   permit.portion, weight_of(permit.portion), &at_gate_, task,
+        return {gate_,   permit.portion, weight_of(permit.portion), &queues_->at_gate, task,
                 lender_, permit.loan};
     }
     [[nodiscard]] stake stake_for(hold* local, hold* foreign, wait_target* part,
                                   bool is_timed) noexcept {
         return {.issuer = &gate_,
-                .company = &at_gate_,
-                .target = part != nullptr ? part : &at_gate_.all_tasks,
+                .company = &queues_->at_gate,
+                .target = part != nullptr ? part : &queues_->at_gate.all_tasks,
                 .local = local,
                 .foreign = foreign,
                 .may_lend = lends_ && local != nullptr && local == lender_.get(),
@@ -193,6 +198,14 @@ private:
     [[nodiscard]] interest interest_in(const void* target) const noexcept;
 
     // group.cpp
+    void take_lease(scheduler* pool);
+    void configure(const limiter* gate, const group_options* options, frame* parent);
+    void dismantle() noexcept;
+    void step(task_record& task, frame& running, future_record* future) noexcept;
+    void execute_in_full(task_record& task, worker& self) noexcept;
+    void help(wait_group& unfinished, const void* target) noexcept;
+    bool sleep(wait_group& unfinished, const void* target, deadline until) noexcept;
+    wait_result wait_in_full(deadline until, std::uint32_t resets);
     [[nodiscard]] bool drain_slowly() noexcept;
     [[noreturn]] void throw_refusal(refusal reason, share portion);
     void trace_lineage(const worker& maker, const group* outer);
@@ -251,6 +264,7 @@ private:
     bool keeps_going_ = false;
     bool lends_ = true;
     bool is_limited_ = false;
+    bool is_bare_ = true;
     bool has_float_modes_ = false;
     platform::float_modes float_modes_{};
     const int uncaught_at_birth_ = std::uncaught_exceptions();
@@ -268,14 +282,8 @@ private:
 
     wait_group unfinished_;
 
-    // The backlog's free places. A holder's spawn takes one by force, so the count can be negative.
-    mutable semaphore_state places_{0};
-    atomic<std::int32_t> tickets_in_a_row_;  // that could have gone on the fast track
-    party at_backlog_;
-    cohort at_gate_;
-    reminder reminder_;  // under the gate's lock
-
-    error_log errors_;  // under lock()
+    opaque<group_queues, sizeof(group_queues)> queues_;  // only if there is a gate
+    error_log errors_;                                   // under lock()
 };
 
 }  // namespace tollgate::detail

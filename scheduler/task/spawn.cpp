@@ -108,7 +108,7 @@ refusal group::admit_or_enqueue(application& entry, const request& wanted, patie
         return launch_admitted({.portion = entry.take(), .held = true}, make);
     }
     if (must_not_wait && wait.how != patience::none) {
-        counter(places_).add(-1);
+        counter(queues_->places).add(-1);
     } else if (const refusal reason = take_place(wanted, wait); reason != refusal::none) {
         return reason;
     }
@@ -118,7 +118,7 @@ refusal group::admit_or_enqueue(application& entry, const request& wanted, patie
     if (!must_not_wait && suits_fast_track(wanted, wait)) {
         consider_fast_track();
     } else if (track() != nullptr) {
-        tickets_in_a_row_.store(0, order::relaxed);
+        queues_->tickets_in_a_row.store(0, order::relaxed);
     }
     return refusal::none;
 }
@@ -151,9 +151,9 @@ refusal group::admit_and_launch(application& entry, const request& wanted, patie
     const absence away(*this, &own, !wait.until.is_never());
     const interest needs = interest_in(nullptr);
     const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
-    const admission result =
-        gate_->wait(entry.get(), {until, wanted.stop, &at_gate_, &needs, wanted.priority, &own},
-                    [this] { return objection(); });
+    const admission result = gate_->wait(
+        entry.get(), {until, wanted.stop, &queues_->at_gate, &needs, wanted.priority, &own},
+        [this] { return objection(); });
     if (result.verdict != refusal::none) return result.verdict;
     gate_->count(refusal::none);
     return launch_admitted({.portion = entry.take(), .loan = result.loan, .held = true}, make);
@@ -182,7 +182,7 @@ refusal group::launch_admitted(grant permit, task_maker make) {
     return refusal::none;
 }
 
-void group::launch(task_record& task) noexcept {
+[[gnu::flatten]] void group::launch(task_record& task) noexcept {
     adopt(task);
     pool_->post(task);
 }

@@ -49,6 +49,13 @@ struct recycled_frame {
 
 /// What the library needs of any task's promise.
 struct promise_core : recycled_frame {
+    /// Makes it the next to run on the fiber of `waiting`, which goes on when it has ended.
+    void start_under(const promise_core& waiting) noexcept {
+        parent = waiting.self;
+        fiber = waiting.fiber;
+        waiting.fiber->next = self;
+    }
+
     std::coroutine_handle<> self;
     std::coroutine_handle<> parent;  ///< Null at the root of a fiber.
     fiber_link* fiber = nullptr;
@@ -77,19 +84,30 @@ TOLLGATE_API void run_detached_here(scheduler& pool, promise_core& root);
 /// Marks the library's own awaiters, whose await_suspend() takes the awaiting promise.
 struct native_awaiter {};
 
-/// Runs each root on a fiber of its own, under the awaiting task's group and permit.
+class family;
+
+/// Runs the roots in parallel, under the awaiting task's group and permit. It is awaited again and
+/// again until it has ended, since some of them run on the awaiting fiber.
 class TOLLGATE_API all_of : public native_awaiter {
 public:
     explicit all_of(std::span<promise_core* const> roots) noexcept : roots_(roots) {}
 
-    [[nodiscard]] bool await_ready() const noexcept { return roots_.empty(); }
+    [[nodiscard]] bool has_ended() const noexcept { return started_ == roots_.size(); }
+
+    static bool await_ready() noexcept { return false; }
     void await_suspend(promise_core& waiting);
 
-    /// Rethrows the first exception that is not a cancellation, if any.
-    void await_resume() const;
+    /// At the end, rethrows the first exception that is not a cancellation, if any.
+    void await_resume() const {
+        if (has_ended()) rethrow_error();
+    }
 
 private:
+    void rethrow_error() const;
+
     std::span<promise_core* const> roots_;
+    std::size_t started_ = 0;
+    family* offered_ = nullptr;
 };
 
 class alarm;

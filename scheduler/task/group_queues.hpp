@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "limit/gate.hpp"
+#include "task/reminder.hpp"
+
+namespace tollgate::detail {
+
+/// Where a group's tasks and producers wait. Only a group with a gate has these.
+struct group_queues {
+    group_queues(gate& issuer, std::int64_t backlog) noexcept : places(backlog) {
+        loans::enrol(at_gate, issuer);
+    }
+
+    /// The backlog's free places. A holder's spawn takes one by force, so the count can be
+    /// negative.
+    semaphore_state places;
+    atomic<std::int32_t> tickets_in_a_row;  ///< That could have gone on the fast track.
+    party at_backlog;
+    cohort at_gate;
+    reminder timekeeper;  ///< Under the gate's lock.
+};
+
+}  // namespace tollgate::detail
