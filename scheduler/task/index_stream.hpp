@@ -18,7 +18,7 @@ class group;
 /// else wants it. The calling thread only waits at the gate, for permits from elsewhere.
 class index_stream {
 public:
-    index_stream(group& home, std::size_t size, stream_steps steps) noexcept
+    index_stream(group& home, std::size_t size, stream_steps steps)
         : home_(home), steps_(steps), size_(size) {}
 
     /// As index_share::produce().
