@@ -27,6 +27,27 @@ namespace detail {
     }
 }
 
+/// Groups may be chained by their stop tokens, each cancelled from inside the last one's callback.
+/// Past a few levels a group is put off, pinned, until the outermost callback is about to return.
+void group::extras::canceller::operator()() const noexcept {
+    constexpr int most_levels = 16;  // more than a program writes out, and a few KiB of stack
+    static constinit thread_local int levels = 0;
+    static constinit thread_local group* put_off = nullptr;
+    if (levels == most_levels) {
+        target->unfinished_.add(1);
+        target->extras_->next_put_off = std::exchange(put_off, target);
+        return;
+    }
+    ++levels;
+    target->cancel();
+    while (levels == 1 && put_off != nullptr) {
+        group& next = *std::exchange(put_off, put_off->extras_->next_put_off);
+        next.cancel();
+        next.unfinished_.finish(1);
+    }
+    --levels;
+}
+
 void group::begin_cancelling() noexcept {
     // Seq_cst: pairs with objection() and reset(). An exchange, so that reset() acquires from every
     // canceller and not only from the last.

@@ -27,7 +27,7 @@ protected:
     }
 
     /// Leaves parent() as it is, for a cancellation that is on its way back up.
-    void unlink() noexcept {
+    [[gnu::flatten]] void unlink() noexcept {
         cancel_node* const parent = parent_.load(order::acquire);  // pairs with orphan_children()
         if (parent == nullptr) return;
         const std::lock_guard guard(parent->lock());

@@ -23,7 +23,7 @@ namespace detail {
 group::extras::extras(group& owner, const group_options& options)
     : owner(owner), stop(options.stop), until(options.deadline), on_error(options.on_error) {}
 
-// A group is made, run and destroyed at every node of a recursion. So those steps are flattened,
+// A group is made, run and destroyed at every node of a recursion. So those steps are short,
 // and whatever a bare group does not need is in a function that is never inlined into them.
 
 [[gnu::flatten]] group::group(scheduler* pool, const limiter* gate, const group_options* options) {
@@ -120,7 +120,7 @@ void group::trace_lineage(const worker& maker, const group* outer) {
     return true;
 }
 
-[[gnu::flatten]] group::~group() {
+group::~group() {
     if (lease_ && pool_->is_inherited()) [[unlikely]] {
         std::ignore = extras_.release();  // its tasks and its timer stayed in the parent process
         return;

@@ -172,7 +172,7 @@ private:
     struct extras final : timer {
         struct canceller {
             group* target;
-            void operator()() const noexcept { target->cancel(); }
+            void operator()() const noexcept;
         };
 
         extras(group& owner, const group_options& options);
@@ -183,6 +183,7 @@ private:
         const deadline until;
         const std::function<void(std::exception_ptr)> on_error;
         std::optional<std::stop_callback<canceller>> on_stop;
+        group* next_put_off = nullptr;  ///< See canceller.
         std::shared_ptr<const lineage> descent;
     };
 
@@ -213,7 +214,10 @@ private:
     void return_credit() noexcept;
 
     // spawn.cpp
-    [[nodiscard]] refusal turn_away(const request& wanted) noexcept;
+    [[nodiscard, gnu::always_inline]] refusal turn_away(const request& wanted) noexcept {
+        if (check_cancelled() || wanted.stop.stop_requested()) return refusal::cancelled;
+        return closed_.load(order::relaxed) ? refuse_as_closed() : refusal::none;
+    }
     [[nodiscard]] refusal objection() const noexcept;
     refusal spawn_at_gate(const request& wanted, patience wait, task_maker make);
     refusal admit_or_enqueue(application& entry, const request& wanted, patience wait,

@@ -74,11 +74,6 @@ refusal group::refuse(const application& entry, const request& wanted, patience 
     return verdict;
 }
 
-refusal group::turn_away(const request& wanted) noexcept {
-    if (check_cancelled() || wanted.stop.stop_requested()) return refusal::cancelled;
-    return closed_.load(order::relaxed) ? refuse_as_closed() : refusal::none;
-}
-
 /// For a producer that has just joined a queue.
 refusal group::objection() const noexcept {
     // Seq_cst, both: with dismiss_waiters(), either it finds the producer or we find its flag.
