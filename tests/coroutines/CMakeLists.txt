@@ -2,6 +2,7 @@ tollgate_add_suite(tollgate-coroutines
     blocked_workers_test.cpp
     cancellation_test.cpp
     footprint_test.cpp
+    growth_test.cpp
     lending_test.cpp
     limit_test.cpp
     task_test.cpp

@@ -2,7 +2,7 @@ tollgate_add_suite(tollgate-scenarios nesting_test.cpp waking_test.cpp)
 target_link_libraries(tollgate-scenarios PRIVATE tollgate-test-support)
 
 # These fork, so their program must never start a thread of its own.
-tollgate_add_suite(tollgate-process footprint_test.cpp process_test.cpp)
+tollgate_add_suite(tollgate-process exit_test.cpp footprint_test.cpp process_test.cpp)
 target_link_libraries(tollgate-process PRIVATE tollgate-test-support)
 
 # A shared build does not export the reader of cgroup files, so it is compiled in.

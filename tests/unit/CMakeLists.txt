@@ -3,6 +3,8 @@ tollgate_add_suite(tollgate-unit
     backpressure_test.cpp
     cached_permits_test.cpp
     cancellation_test.cpp
+    closing_test.cpp
+    cycles_test.cpp
     deadlock_test.cpp
     errors_test.cpp
     exactly_once_test.cpp

@@ -1,0 +1,85 @@
+// A task may end the process, whatever static groups there are and whatever their tasks are doing.
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "support/child.hpp"
+#include "support/test.hpp"
+
+namespace tollgate::test {
+namespace {
+
+constexpr int chosen_exit_code = 42;
+
+[[noreturn]] void leave_process() {
+    std::exit(chosen_exit_code);  // NOLINT(concurrency-mt-unsafe): that is what is under test
+}
+
+[[noreturn]] void block_for_good() {
+    for (;;) ::pause();
+}
+
+void check_exits(const std::function<void()>& program) {
+    const child_result child = run_in_child(program);
+    CHECK(child.exit_code == chosen_exit_code);
+    CHECK(child.output == "");
+}
+
+/// Returns once a task of `group` has blocked, never to end.
+void occupy(task_group& group) {
+    static event started;
+    group.spawn([] {
+        started.set();
+        block_for_good();
+    });
+    started.wait();
+}
+
+TEST_CASE("a task of a static group may exit") {
+    check_exits([] {
+        static task_group group(2);
+        group.spawn(leave_process);
+        block_for_good();
+    });
+}
+
+TEST_CASE("a task may exit on the thread that waits for its static group") {
+    check_exits([] {
+        static scheduler pool({.workers = 1});
+        static task_group group(pool);
+        pool.run([] {
+            group.spawn(leave_process);
+            group.wait();
+        });
+    });
+}
+
+TEST_CASE("a nested task may exit while its static group has blocked and queued tasks") {
+    check_exits([] {
+        static task_group group(2, {.backlog = 4});
+        static event queued;
+        occupy(group);
+        group.spawn([] {
+            queued.wait();
+            task_group nested;
+            nested.spawn(leave_process);
+        });
+        group.spawn(block_for_good);
+        queued.set();
+        group.wait();
+    });
+}
+
+TEST_CASE("a task may exit while another static group is blocked") {
+    check_exits([] {
+        static task_group blocked;
+        occupy(blocked);
+        task_group group;
+        group.spawn(leave_process);
+        group.wait();
+    });
+}
+
+}  // namespace
+}  // namespace tollgate::test

@@ -1,0 +1,121 @@
+// Promise 7 across limiters: one holder in a cycle is refused, and nobody else.
+
+#include <deque>
+#include <vector>
+
+#include "support/test.hpp"
+#include "unit/holders.hpp"
+
+namespace tollgate::test {
+namespace {
+
+/// Has a holder of each limiter wait for a child on the next. Returns the refusals' messages.
+std::vector<std::string> wait_in_a_ring(scheduler& pool, const std::vector<limiter>& ring,
+                                        std::int64_t backlog) {
+    countdown everyone_holds(static_cast<int>(ring.size()));
+    std::deque<task_group> holders;
+    for (std::size_t i = 0; i < ring.size(); ++i) {
+        holders.emplace_back(pool, ring[i]).spawn([&, i] {
+            everyone_holds.arrive_and_wait();
+            task_group child(ring[(i + 1) % ring.size()], {.backlog = backlog});
+            child.spawn(do_nothing);
+            child.wait();
+        });
+    }
+    std::vector<std::string> messages;
+    for (task_group& each : holders) {
+        try {
+            each.wait();
+        } catch (const admission_error& refused) {
+            CHECK(refused.refusal() == refusal::would_deadlock);
+            messages.emplace_back(refused.what());
+        }
+    }
+    return messages;
+}
+
+POOL_TEST("one holder in a ring of limiters is refused, and told which", pools::growing) {
+    const std::vector<std::vector<std::string>> rings{
+        {"fixed:1", "fixed:1"}, {"fixed:1", "fifo:1"}, {"lifo:1", "fifo:1", "fixed:1"}};
+    for (const std::vector<std::string>& specs : rings) {
+        std::vector<limiter> ring;
+        ring.reserve(specs.size());
+        for (const std::string& spec : specs) ring.push_back(limiter::parse(spec));
+        for (int round = 0; round < 10; ++round) {
+            const std::vector<std::string> messages = wait_in_a_ring(pool, ring, round % 2);
+            REQUIRE(messages.size() == 1);
+            for (const std::string& spec : specs)
+                CHECK(messages[0].find(spec) != std::string::npos);
+        }
+        for (const limiter& each : ring) CHECK(each.stats().in_flight == 0);
+    }
+}
+
+POOL_TEST("a holder that only waits for a cycle is not the one refused", pools::growing) {
+    const limiter first = limiter::fixed(1);
+    const limiter second = limiter::fixed(1);
+    countdown both_hold(2 + 1);
+    event close_the_cycle;
+    std::atomic<int> refused = 0;
+    const auto cross_to = [&](const limiter& other) {
+        both_hold.count_down();
+        close_the_cycle.wait();
+        if (try_child(other, 1) == refusal::would_deadlock) ++refused;
+    };
+    task_group on_first(pool, first);
+    task_group on_second(pool, second);
+    task_group bystander(pool, 1);
+    on_first.spawn([&] { cross_to(second); });
+    on_second.spawn([&] { cross_to(first); });
+    both_hold.arrive_and_wait();
+    bystander.spawn([&] { CHECK(try_child(first, 1) == refusal::none); });
+    await_waiting(first, 1);
+    close_the_cycle.set();
+    CHECK(bystander.wait());
+    CHECK(on_first.wait());
+    CHECK(on_second.wait());
+    CHECK(refused == 1);
+}
+
+POOL_TEST("opposite orders are no deadlock while a permit can still come free", pools::growing) {
+    const limiter first = limiter::fixed(1);
+    const limiter second = limiter::fixed(2);
+    permit held = second.acquire();
+    countdown both_hold(2);
+    const auto cross_to = [&](const limiter& other) {
+        both_hold.arrive_and_wait();
+        CHECK(try_child(other, 1) == refusal::none);
+    };
+    task_group on_first(pool, first);
+    task_group on_second(pool, second);
+    on_first.spawn([&] { cross_to(second); });
+    on_second.spawn([&] { cross_to(first); });
+    await_waiting(first, 1);
+    await_waiting(second, 1);
+    settle();
+    held.release();
+    CHECK(on_first.wait());
+    CHECK(on_second.wait());
+}
+
+POOL_TEST("a producer ahead of a holder's future is not refused in its place", pools::growing) {
+    const limiter api = limiter::fixed(1);
+    event producer_waits;
+    refusal holder_heard = refusal::none;
+    refusal producer_heard = refusal::full;
+    task_group group(pool, api, {.keep_going = true});
+    group.spawn([&] {
+        producer_waits.wait();
+        holder_heard = refusal_thrown_by([&] { group.async(do_nothing).get(); });
+    });
+    sleeper producer([&] { producer_heard = refusal_thrown_by([&] { group.spawn(do_nothing); }); });
+    await_waiting(api, 1);
+    producer_waits.set();
+    producer.join();
+    CHECK_THROWS_AS(group.wait(), task_errors);
+    CHECK(holder_heard == refusal::would_deadlock);
+    CHECK(producer_heard == refusal::none);
+}
+
+}  // namespace
+}  // namespace tollgate::test
