@@ -84,7 +84,7 @@ private:
         return false;
     }
 
-    bool visit(std::shared_ptr<gate> next, std::size_t from) {
+    bool visit(const std::shared_ptr<gate>& next, std::size_t from) {
         const locked_queue queue(next->permits());
         loans& books = next->lending();
         if (!is_still_frozen(books)) return false;
@@ -125,7 +125,7 @@ private:
             if (!revisit(current, follow)) return false;
             if (const auto known = places_.find(next.get()); known != places_.end()) {
                 current.earliest = std::min(current.earliest, known->second);
-            } else if (visit(std::move(next), here)) {
+            } else if (visit(next, here)) {
                 here = nodes_.size() - 1;
             } else {
                 return false;
@@ -238,7 +238,7 @@ bool loans::admit_out_of_turn(locked_queue& queue, stake_filter is_involved) noe
 
 /// Refuses what the last holder to arrive waits for. False if none waits for a queued request.
 bool loans::refuse_one(locked_queue& queue, stake_filter is_involved,
-                       function_ref<std::string()> limiters) noexcept {
+                       function_ref<std::string()> limiters) const noexcept {
     for (const stake* each = stakes_.first; each != nullptr; each = stake_list::next(*each)) {
         if (each->is_timed || !is_involved(*each)) continue;
         waiter* const victim = awaited_request(*each);

@@ -95,7 +95,7 @@ private:
     [[nodiscard]] bool admit_out_of_turn(locked_queue& queue, stake_filter is_involved) noexcept;
     [[nodiscard]] bool may_admit_later() const noexcept;
     bool refuse_one(locked_queue& queue, stake_filter is_involved,
-                    function_ref<std::string()> limiters) noexcept;
+                    function_ref<std::string()> limiters) const noexcept;
 
     gate& gate_;
 

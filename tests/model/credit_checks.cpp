@@ -275,13 +275,19 @@ MODEL_CHECK(credit, a_release_after_a_cut_is_no_deadlock, .bound = 2, .samples =
     const auto limit = std::make_shared<gate>(2);
     expect(limit->take(2));
     limit->set_limit(1);
-    party children;
+    cohort parents;
+    cohort children;
+    loans::enrol(children, *limit);
     queued_child child(children);
     limit->enqueue(child);
-    const auto lender = std::make_shared<hold>(hold::origin{limit, 1, 1, nullptr, nullptr, {}, 0});
+    const auto lender = std::make_shared<hold>(hold::origin{limit, 1, 1, &parents, nullptr, {}, 0});
     lender->begin(1);
-    stake awaited{.company = &children, .may_lend = true};
-    lender->add_stake(awaited);
+    stake awaited{.issuer = &limit,
+                  .company = &children,
+                  .target = &children.all_tasks,
+                  .local = lender.get(),
+                  .may_lend = true};
+    loans::add(awaited);
 
     concurrently([&] { lender->leave(); }, [&] { limit->release(1); });
     expect(child.verdict == refusal::none && child.loan != 0);
