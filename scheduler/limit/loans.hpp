@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include <tollgate/detail/function_ref.hpp>
+
 #include "limit/hold.hpp"
 #include "limit/stake.hpp"
 #include "sync/counter.hpp"
