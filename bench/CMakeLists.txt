@@ -52,6 +52,7 @@ add_executable(tollgate-bench
     peers/tollgate_coroutines.cpp
     peers/tollgate_everyday.cpp
     peers/tollgate_gate.cpp
+    peers/tollgate_growth.cpp
     peers/tollgate_limiters.cpp
     peers/tollgate_pool.cpp
     rows/catalogue.cpp
@@ -61,6 +62,7 @@ add_executable(tollgate-bench
     rows/fan_out.cpp
     rows/footprint.cpp
     rows/fork_join.cpp
+    rows/growth.cpp
     rows/redis.cpp
     rows/strategies.cpp
     rows/sweeps.cpp

@@ -18,6 +18,7 @@ constexpr std::array<metric_traits, metric_count> metrics{{
     {metric::cpu_share, "cpus_used", unit::share, false},
     {metric::peak_memory, "peak_bytes", unit::bytes, false},
     {metric::memory_growth, "growth_bytes", unit::bytes, false},
+    {metric::time_growth, "time_growth", unit::number, false},
     {metric::wait_median, "wait_p50_s", unit::seconds, false},
     {metric::wait_p99, "wait_p99_s", unit::seconds, false},
     {metric::wait_max, "wait_max_s", unit::seconds, false},

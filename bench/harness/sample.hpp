@@ -23,6 +23,7 @@ enum class metric : std::uint8_t {
     cpu_share,
     peak_memory,
     memory_growth,
+    time_growth,
     wait_median,
     wait_p99,
     wait_max,

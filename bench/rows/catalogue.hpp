@@ -23,6 +23,7 @@ section adaptive_rows(const settings& chosen);
 section coroutine_rows(const settings& chosen);
 section redis_rows(const settings& chosen);
 section footprint_rows(const settings& chosen);
+section growth_rows(const settings& chosen);
 section shared_write_rows(const settings& chosen);
 section sweep_rows(const settings& chosen);
 section grid_rows(const settings& chosen);
