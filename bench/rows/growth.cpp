@@ -30,8 +30,10 @@ section growth_rows(const settings& chosen) {
     add(workload::growing_futures, "futures", "Futures read out of order", 10'000);
     add(workload::growing_errors, "errors", "Cancelled tasks that all throw", 2'000);
     add(workload::growing_full_queue, "full_queue", "A full queue of one priority", 5'000);
-    add(workload::growing_limited_chain, "limited_chain", "Nested limited groups", 2'000);
-    add(workload::growing_cancelled_chain, "cancelled_chain", "Nested groups, cancelled", 5'000);
+    // A shorter chain fits the task memory that the warm-up leaves, and only the long one would pay
+    // for fresh pages.
+    add(workload::growing_limited_chain, "limited_chain", "Nested limited groups", 10'000);
+    add(workload::growing_cancelled_chain, "cancelled_chain", "Nested groups, cancelled", 30'000);
     return all;
 }
 
