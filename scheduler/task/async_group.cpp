@@ -11,21 +11,24 @@ task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
     application entry(*gate_, wanted, false);
     this_fiber anchor;
     co_await anchor;
-    absence away(*this, nullptr, false);
+    wait_target own;
+    absence away(*this, backlog_ > 0 ? nullptr : &own, false);
     task<> returning = come_back(away);  // allocated now, so that it cannot fail later
     const auto object = [this] { return objection(); };
     constexpr auto heeded = queue_stay::cancellation::heeded;
     refusal verdict = refusal::none;
     if (backlog_ > 0) {
-        queue_stay stay(places_, nullptr, 1, {.stop = wanted.stop, .company = &at_backlog_}, heeded,
-                        object);
+        queue_stay stay(queues_->places, nullptr, 1,
+                        {.stop = wanted.stop, .company = &queues_->at_backlog}, heeded, object);
         const admission result = co_await stay;
         co_await returning;
         verdict = result.verdict == refusal::none ? keep_place(wanted) : result.verdict;
         if (verdict == refusal::none) pin(*this)->enqueue(entry, wanted, make);
     } else {
-        const wait_terms terms{
-            .stop = wanted.stop, .company = &at_gate_, .priority = wanted.priority};
+        const wait_terms terms{.stop = wanted.stop,
+                               .company = &queues_->at_gate,
+                               .priority = wanted.priority,
+                               .target = &own};
         queue_stay stay(gate_->permits(), gate_.get(), entry.get(), terms, heeded, object);
         const admission result = co_await stay;
         verdict = result.verdict;

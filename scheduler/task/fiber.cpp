@@ -57,17 +57,13 @@ void fiber::run() noexcept {
     bool is_ours = true;
     while (is_ours && fiber_link::next) {
         std::exchange(fiber_link::next, nullptr).resume();
-        is_ours = !std::exchange(is_suspended, false) || suspension_.let_go();
+        if (is_suspended) [[unlikely]] {
+            is_suspended = false;
+            is_ours = suspension_.let_go();
+        }
     }
     if (self != nullptr) self->coroutine = outer;
     if (is_ours) finish();
-}
-
-void fiber::list_lineage(std::vector<const void*>& into) const {
-    into.push_back(static_cast<const scope*>(this));
-    if (waiter_ != nullptr && waiter_ != context_->owner()) {
-        static_cast<const fiber*>(waiter_)->list_lineage(into);
-    }
 }
 
 const std::stop_token& fiber::stop_token() const {

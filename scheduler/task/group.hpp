@@ -4,9 +4,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
-#include <span>
 #include <stop_token>
-#include <vector>
 
 #include <tollgate/task_group.hpp>
 
@@ -15,18 +13,25 @@
 #include "limit/hold.hpp"
 #include "pool/pool.hpp"
 #include "sync/wait_group.hpp"
+#include "task/cancel_node.hpp"
 #include "task/error_log.hpp"
 #include "task/fast_track.hpp"
 #include "task/frame.hpp"
-#include "task/reminder.hpp"
+#include "task/group_queues.hpp"
+#include "task/lineage.hpp"
+#include "task/permit_context.hpp"
 
 namespace tollgate::detail {
 
 /// The inside of a task_group. group.cpp runs tasks and waits for them, spawn.cpp admits them,
 /// backlog.cpp queues them, and cancel.cpp stops them.
 ///
+/// It is four things: a count of unfinished tasks, a cancel_node, a permit_context and, only if it
+/// has a gate, group_queues. Making, running and waiting for a *bare* group, which has no gate, no
+/// options and no permit to share, touches the first two alone.
+///
 /// Its *owner* is the thread that made it, whose spawns need no read-modify-write.
-class group final : public scope {
+class group final : public scope, public permit_context, private cancel_node {
 public:
     /// Counts as a task, so that the group outlives the pin.
     class pin {
@@ -47,6 +52,10 @@ public:
     group& operator=(const group&) = delete;
     ~group();
 
+    /// Waits for its tasks, as the first step of destruction. False if a task on this thread is
+    /// ending the process: the group must then be left as it is, for the tasks that still use it.
+    [[nodiscard]] bool drain() noexcept { return unfinished_.is_zero() || drain_slowly(); }
+
     refusal spawn(const request_view& wanted, patience wait, task_maker make);
     wait_result wait(deadline until);
 
@@ -63,12 +72,13 @@ public:
     task<bool> async_wait();
 
     /// Waits for a count of this group's tasks: all of them, or `task` alone.
-    bool await(wait_group& unfinished, const job* task, deadline until) noexcept;
+    bool await(wait_group& unfinished, task_record* task, deadline until) noexcept;
 
     /// For a loop, before its first spawn: its items will run under the caller's present modes.
     void adopt_float_modes() noexcept {
         float_modes_ = platform::float_modes::of_this_thread();
         has_float_modes_ = pool_->own_float_modes() != nullptr;
+        is_bare_ = false;
     }
 
     /// For a coroutine, which counts as a task from its first suspension until it ends.
@@ -79,7 +89,7 @@ public:
     void close() noexcept;
 
     /// Also notices a cause whose news is still on its way.
-    [[nodiscard]] bool check_cancelled() noexcept {
+    [[nodiscard, gnu::always_inline]] bool check_cancelled() noexcept {
         // Acquire: pairs with reset().
         return cancelled_.load(order::acquire) || (extras_ && cancel_if_due());
     }
@@ -119,10 +129,10 @@ public:
         return gate_ ? gate_->limit() : INT64_MAX;
     }
     [[nodiscard]] bool works_for(const void* target) const noexcept override {
-        return extras_ && std::ranges::find(extras_->lineage, target) != extras_->lineage.end();
+        return extras_ && extras_->descent && extras_->descent->contains(target);
     }
     [[nodiscard]] bool has_backlog() const noexcept override {
-        return counter(places_).count() < backlog_;
+        return gate_ && counter(queues_->places).count() < backlog_;
     }
 
     // For its tasks' frames.
@@ -137,21 +147,20 @@ public:
         return has_float_modes_ ? &float_modes_ : nullptr;
     }
 
-    /// If it has no gate, the permit that its tasks run under, if any.
-    [[nodiscard]] hold* shared_hold() const noexcept { return shared_hold_; }
-
-    /// The permits of other limiters that were held where it was made, innermost first.
-    [[nodiscard]] std::span<const std::shared_ptr<hold>> ancestors() const noexcept {
-        return ancestors_;
-    }
-
-    [[nodiscard]] hold::origin origin_of(grant permit, const void* task) const noexcept {
-        return {gate_,   permit.portion, weight_of(permit.portion), &at_gate_, task,
+    [[nodiscard]] hold::origin origin_of(grant permit, wait_target* task) noexcept {
+        return {gate_,   permit.portion, weight_of(permit.portion), &queues_->at_gate, task,
                 lender_, permit.loan};
     }
-    [[nodiscard]] stake stake_for(const hold* waiter, const void* task, bool is_timed) noexcept {
-        return {&at_gate_, task, lends_ && waiter == lender_.get(), is_timed,
-                !pool_->can_add_threads()};
+    [[nodiscard]] stake stake_for(hold* local, hold* foreign, wait_target* part,
+                                  bool is_timed) noexcept {
+        return {.issuer = &gate_,
+                .company = &queues_->at_gate,
+                .target = part != nullptr ? part : &queues_->at_gate.all_tasks,
+                .local = local,
+                .foreign = foreign,
+                .may_lend = lends_ && local != nullptr && local == lender_.get(),
+                .is_timed = is_timed,
+                .may_bury_waiters = !pool_->can_add_threads()};
     }
 
 private:
@@ -166,7 +175,7 @@ private:
     struct extras final : timer {
         struct canceller {
             group* target;
-            void operator()() const noexcept { target->cancel(); }
+            void operator()() const noexcept;
         };
 
         extras(group& owner, const group_options& options);
@@ -177,11 +186,8 @@ private:
         const deadline until;
         const error_handler on_error;
         std::optional<std::stop_callback<canceller>> on_stop;
-
-        /// The scopes and gates that it descends from by way of a coroutine. Only a pool with no
-        /// spares needs to know, since there the thread that waits for one of those must run our
-        /// tasks.
-        std::vector<const void*> lineage;
+        group* next_put_off = nullptr;  ///< See canceller.
+        std::shared_ptr<const lineage> descent;
     };
 
     struct stop_state {
@@ -196,13 +202,25 @@ private:
     [[nodiscard]] interest interest_in(const void* target) const noexcept;
 
     // group.cpp
-    void inherit_holds(frame& parent);
+    void take_lease(scheduler* pool);
+    void configure(const limiter* gate, const group_options* options, frame* parent);
+    void dismantle() noexcept;
+    void step(task_record& task, frame& running, future_record* future) noexcept;
+    void execute_in_full(task_record& task, worker& self) noexcept;
+    void help(wait_group& unfinished, const void* target) noexcept;
+    bool sleep(wait_group& unfinished, const void* target, deadline until) noexcept;
+    wait_result wait_in_full(deadline until, std::uint32_t resets);
+    [[nodiscard]] bool drain_slowly() noexcept;
+    [[noreturn]] void throw_refusal(refusal reason, share portion);
     void trace_lineage(const worker& maker, const group* outer);
     void release_cached(grant permit, worker& self) noexcept;
     void return_credit() noexcept;
 
     // spawn.cpp
-    [[nodiscard]] refusal turn_away(const request_view& wanted) noexcept;
+    [[nodiscard, gnu::always_inline]] refusal turn_away(const request_view& wanted) noexcept {
+        if (check_cancelled() || wanted.stop.stop_requested()) return refusal::cancelled;
+        return closed_.load(order::relaxed) ? refuse_as_closed() : refusal::none;
+    }
     [[nodiscard]] refusal objection() const noexcept;
     refusal spawn_at_gate(const request_view& wanted, patience wait, task_maker make);
     refusal admit_or_enqueue(application& entry, const request_view& wanted, patience wait,
@@ -234,9 +252,10 @@ private:
     [[nodiscard]] bool defer(task_record& record) noexcept;
 
     // cancel.cpp
-    void link_to(group& parent) noexcept;
-    void unlink() noexcept;
-    void orphan_children() noexcept;
+    void begin_cancelling() noexcept;
+    [[nodiscard]] group* continue_cancelling() noexcept;
+    [[nodiscard]] refusal refuse_as_closed() noexcept;
+    void disown_children() noexcept;
     [[nodiscard]] bool cancel_if_due() noexcept;
     [[nodiscard]] bool has_lasting_cause() noexcept;
     void dismiss_waiters(refusal reason) noexcept;
@@ -247,14 +266,13 @@ private:
     std::shared_ptr<gate> gate_;
     const void* const owner_ = platform::thread_identity();
     std::unique_ptr<extras> extras_;
-    hold* shared_hold_ = nullptr;  // one of `ancestors_`
-    atomic<bool> cancelled_;
     atomic<bool> closed_;
     atomic<bool> has_news_;  // an error, a drop or a cancellation, for wait() to look into
     atomic<bool> has_dropped_;
     bool keeps_going_ = false;
     bool lends_ = true;
     bool is_limited_ = false;
+    bool is_bare_ = true;
     bool has_float_modes_ = false;
     platform::float_modes float_modes_{};
     const int uncaught_at_birth_ = std::uncaught_exceptions();
@@ -263,34 +281,17 @@ private:
     atomic<fast_track*> track_;    // made by the owner, and kept
 
     // Read on slow paths. They also keep the fields above off the lines of the counts.
-    std::shared_ptr<pool> lease_;   // unless it is nested in one of the pool's own tasks
-    std::shared_ptr<hold> lender_;  // the permit of `gate_` that it was made under
-    std::vector<std::shared_ptr<hold>> ancestors_;
+    std::shared_ptr<pool> lease_;  // unless it is nested in one of the pool's own tasks
     const worker* maker_ = nullptr;
     ancestry origin_{this, levels_per_group};
     std::uint64_t serial_ = 0;
     std::uint32_t floor_ = 0;
-    atomic<std::uint32_t> resets_;
-    atomic<stop_state*> stop_;  // made on first use; replaced under lock_for(this)
+    atomic<stop_state*> stop_;  // made on first use; replaced under lock()
 
     wait_group unfinished_;
 
-    // The backlog's free places. A holder's spawn takes one by force, so the count can be negative.
-    mutable semaphore_state places_{0};
-    atomic<std::int32_t> tickets_in_a_row_;  // that could have gone on the fast track
-    party at_backlog_;
-    party at_gate_;
-    reminder reminder_;  // under the gate's lock
-
-    // Under lock_for(this).
-    error_log errors_;
-    list_ends<group> children_;
-    atomic<bool> has_children_;
-
-    // Under lock_for(parent_).
-    atomic<group*> parent_;
-    links<group> in_parent_;
-    using child_list = list_of<group, &group::in_parent_>;
+    opaque<group_queues, sizeof(group_queues)> queues_;  // only if there is a gate
+    error_log errors_;                                   // under lock()
 };
 
 }  // namespace tollgate::detail

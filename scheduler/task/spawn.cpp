@@ -69,15 +69,9 @@ refusal group::refuse(const application& entry, const request_view& wanted, pati
     if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
     const bool throws = wait.how == patience::endless || wait.how == patience::brief;
     if (throws && verdict != refusal::cancelled) {
-        const auto [link, why] = gate_->blame(entry.get(), verdict);
-        throw admission_error(verdict, link, why);
+        throw_refusal(verdict, entry.get());
     }
     return verdict;
-}
-
-refusal group::turn_away(const request_view& wanted) noexcept {
-    if (check_cancelled() || wanted.stop.stop_requested()) return refusal::cancelled;
-    return closed_.load(order::relaxed) ? refusal::closed : refusal::none;
 }
 
 /// For a producer that has just joined a queue.
@@ -109,7 +103,7 @@ refusal group::admit_or_enqueue(application& entry, const request_view& wanted, 
         return launch_admitted({.portion = entry.take(), .held = true}, make);
     }
     if (must_not_wait && wait.how != patience::none) {
-        counter(places_).add(-1);
+        counter(queues_->places).add(-1);
     } else if (const refusal reason = take_place(wanted, wait); reason != refusal::none) {
         return reason;
     }
@@ -119,7 +113,7 @@ refusal group::admit_or_enqueue(application& entry, const request_view& wanted, 
     if (!must_not_wait && suits_fast_track(wanted, wait)) {
         consider_fast_track();
     } else if (track() != nullptr) {
-        tickets_in_a_row_.store(0, order::relaxed);
+        queues_->tickets_in_a_row.store(0, order::relaxed);
     }
     return refusal::none;
 }
@@ -148,12 +142,13 @@ refusal group::admit_and_launch(application& entry, const request_view& wanted, 
     if (!may_sleep) return verdict;
 
     // If the task borrows our permit, `away` keeps us here until we have one again.
-    const absence away(*this, nullptr, !wait.until.is_never());
+    wait_target own;
+    const absence away(*this, &own, !wait.until.is_never());
     const interest needs = interest_in(nullptr);
     const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
-    const admission result =
-        gate_->wait(entry.get(), {until, wanted.stop, &at_gate_, &needs, wanted.priority},
-                    [this] { return objection(); });
+    const admission result = gate_->wait(
+        entry.get(), {until, wanted.stop, &queues_->at_gate, &needs, wanted.priority, &own},
+        [this] { return objection(); });
     if (result.verdict != refusal::none) return result.verdict;
     gate_->count(refusal::none);
     return launch_admitted({.portion = entry.take(), .loan = result.loan, .held = true}, make);
@@ -182,7 +177,7 @@ refusal group::launch_admitted(grant permit, task_maker make) {
     return refusal::none;
 }
 
-void group::launch(task_record& task) noexcept {
+[[gnu::flatten]] void group::launch(task_record& task) noexcept {
     adopt(task);
     pool_->post(task);
 }

@@ -76,15 +76,15 @@ struct rig : idle_state {
 };
 
 MODEL_CHECK(idle, an_unpark_is_never_lost) {
-    parker bell;
+    parker monitor;
     atomic<bool> news;
     concurrently(
         [&] {
             news.store(true, order::relaxed);
-            bell.unpark();
+            monitor.unpark();
         },
         [&] {
-            while (!news.load(order::relaxed)) bell.park({});
+            while (!news.load(order::relaxed)) monitor.park({});
         });
 }
 
@@ -128,7 +128,7 @@ MODEL_CHECK(idle, a_searcher_who_finds_work_passes_the_call_on, .bound = 2, .sam
     pool.expect_seats_add_up();
 }
 
-/// The first thread may answer a call that woke the second, or be roused when already awake.
+/// The first thread may answer a call that woke the second, or be woken when already awake.
 MODEL_CHECK(idle, two_calls_seat_two_threads, .bound = 2, .samples = 20000) {
     rig pool(2, 2);
     const auto answer = [&](member& who) {

@@ -5,6 +5,8 @@ tollgate_add_suite(tollgate-unit
     callbacks_test.cpp
     callers_test.cpp
     cancellation_test.cpp
+    closing_test.cpp
+    cycles_test.cpp
     deadlock_test.cpp
     errors_test.cpp
     exactly_once_test.cpp
