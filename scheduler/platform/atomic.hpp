@@ -54,6 +54,9 @@ inline void prefetch_for_write(const void* address) noexcept {
 #endif
 }
 
+/// The CPU that the caller is running on, or 0 where the system does not say.
+int current_cpu() noexcept;
+
 void yield() noexcept;
 void nap(std::chrono::nanoseconds length) noexcept;
 

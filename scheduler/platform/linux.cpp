@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -63,6 +64,10 @@ void process_fence() noexcept {
     full_fence();
     nap(std::chrono::milliseconds(1));
     full_fence();
+}
+
+int current_cpu() noexcept {
+    return std::max(sched_getcpu(), 0);
 }
 
 void futex_wait(const atomic<std::uint32_t>& word, std::uint32_t expected,

@@ -62,6 +62,10 @@ void name_this_thread(const std::string& /*name*/) noexcept {}
 
 void sharpen_timeouts() noexcept {}
 
+int current_cpu() noexcept {
+    return 0;
+}
+
 cpu_mask cpu_mask::of_this_thread() {
     return {};
 }

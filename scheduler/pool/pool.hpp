@@ -94,10 +94,16 @@ public:
     /// not start, so this sleeps until they run low.
     void await_low_water(deadline until) noexcept;
 
-    /// Producers that are offering their CPUs to the workers, and want them back.
-    void count_yielding_producer(int delta) noexcept { yielding_.fetch_add(delta, order::relaxed); }
+    /// A producer offers its CPU to a worker, and wants it back when that has nothing left. It is a
+    /// hint, so of two that do it at once only one is heard.
+    void offer_cpu() noexcept { offered_cpu_.store(platform::current_cpu(), order::relaxed); }
+    void withdraw_cpu() noexcept { offered_cpu_.store(no_cpu, order::relaxed); }
     [[nodiscard]] bool has_yielding_producer() const noexcept {
-        return yielding_.load(order::relaxed) > 0;
+        return offered_cpu_.load(order::relaxed) != no_cpu;
+    }
+    [[nodiscard]] bool is_on_producers_cpu() const noexcept {
+        const int offered = offered_cpu_.load(order::relaxed);
+        return offered != no_cpu && offered == platform::current_cpu();
     }
 
     void arm(timer& added, deadline when);
@@ -261,7 +267,8 @@ private:
     alignas(cache_line) overflow_list overflow_;
     alignas(cache_line) throttle throttle_{overflow_};
 
-    alignas(cache_line) atomic<int> yielding_;
+    static constexpr int no_cpu = -1;
+    alignas(cache_line) atomic<int> offered_cpu_{no_cpu};
     alignas(cache_line) timer_heap timers_;
     atomic<std::uint32_t> turns_;
     atomic<bool> wants_oldest_;

@@ -50,7 +50,7 @@ job* worker::next_job() noexcept {
     if (work == nullptr && !deque_.looks_empty()) work = deque_.pop();
     if (work == nullptr) work = run_queue_.take_one();
     if (work == nullptr) return next_job_from_elsewhere();
-    if (home_.low_water().is_awaited()) [[unlikely]] {
+    if (home_.low_water().is_awaited() || home_.has_yielding_producer()) [[unlikely]] {
         signal_low_water();
     }
     return work;
@@ -69,7 +69,9 @@ job* worker::next_job() noexcept {
     }
     if (!let_ready_threads_by()) return nullptr;
     job* const work = look_around(is_fed_by_gate() ? nullptr : &grace_);
-    if (home_.low_water().is_awaited()) signal_low_water();
+    if (home_.low_water().is_awaited() || (work != nullptr && home_.has_yielding_producer())) {
+        signal_low_water();
+    }
     return work != nullptr || search_time_ == 0ns ? work : poll(linger_time);
 }
 
@@ -87,18 +89,31 @@ bool worker::let_ready_threads_by() noexcept {
     return may_go_on();
 }
 
+/// For a worker that may just have taken the last job. The other workers are about to run dry, so
+/// the producer must have its turn now, and not when that job has ended.
 [[gnu::noinline]] void worker::signal_low_water() noexcept {
-    if (has_nothing_to_steal() && home_.injected().looks_empty()) home_.low_water().notify_all();
+    const bool yields = home_.is_on_producers_cpu();
+    if (!yields && !home_.low_water().is_awaited()) return;
+    if (!has_nothing_to_steal() || !home_.injected().looks_empty()) return;
+    home_.low_water().notify_all();
+    if (yields) platform::yield();
 }
 
 /// Looks again and again for `length`, and at least once.
 job* worker::poll(nanoseconds length) noexcept {
     job* work = nullptr;
     if (is_fed_by_gate()) {
+        constexpr int looks_per_round = 8;  // at the injector, for each at all the other queues
+        int looks = 0;
         for (spin polling(length); work == nullptr && polling.again();) {
-            if (home_.has_yielding_producer()) platform::yield();
-            if (!let_ready_threads_by()) break;
-            work = look_around(nullptr);
+            if (home_.is_on_producers_cpu()) platform::yield();
+            if (is_fed_from_outside_ && is_seated() && ++looks % looks_per_round != 0) {
+                work = take_injected();
+            } else if (let_ready_threads_by()) {
+                work = look_around(nullptr);
+            } else {
+                break;
+            }
         }
         return work;
     }
@@ -192,6 +207,7 @@ job* worker::take_injected(steal_grace* grace) noexcept {
     std::array<job*, injector::bundle_size> taken;
     const auto [source, count] = home_.injected().take(next_producer_, taken, grace, except);
     if (count == 0) return nullptr;
+    is_fed_from_outside_ = true;
     return keep_rest(std::span(taken).first(count), source);
 }
 
@@ -210,6 +226,7 @@ job* worker::steal(function_ref<bool(const worker&)> is_victim, steal_grace* gra
                 continue;
             if (job* work = steal_from(each, grace)) {
                 last_victim_ = &each;
+                is_fed_from_outside_ = false;
                 bump(shown.steals);
                 return work;
             }

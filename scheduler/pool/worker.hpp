@@ -313,6 +313,7 @@ private:
     std::uint32_t jobs_kept_time_for_ = 0;
     std::uint32_t fair_turns_ = 0;
     std::int64_t window_ = INT64_MAX;  // scope::window() of the last job before it ran dry
+    bool is_fed_from_outside_ = false;
     steal_grace grace_;
     std::chrono::nanoseconds search_time_;
     time_point dry_since_;

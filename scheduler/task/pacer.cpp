@@ -10,6 +10,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// A permit that takes longer than this comes from a task that would repay a second worker.
+constexpr std::chrono::nanoseconds quick_poll = 500ns;
+
 /// Each poll in a row that fails has twice as many waits go without one, up to this many.
 constexpr int most_polls_skipped = 32;
 
@@ -42,12 +45,18 @@ bool pacer::admit(deadline until) noexcept {
     if (is_outside && gate_.is_plain()) let_the_queue_drain(until);
     if (try_now()) return true;
     pool_.release_kept_seat();
-    // One of the pool's own threads must give up its seat before it yields, as its wait will.
-    if (!is_outside) return poll();
-    // Several producers would yield to each other, and pass those that have queued.
+    // Taking turns needs a second permit, for a second worker. Several producers would yield to
+    // each other, and pass those that have queued.
     const bool is_alone = !counter(gate_.permits()).has_waiters() && !pool_.has_yielding_producer();
-    const bool may_yield = is_alone && until.is_never() && !learned.has_stopped_yielding();
-    return may_yield ? poll() || take_turns() : gate_.admit_soon(portion_, credit_);
+    if (gate_.limit() == 1 || !is_alone || !until.is_never() || learned.has_stopped_yielding()) {
+        return gate_.admit_soon(portion_, credit_);
+    }
+    if (poll()) return true;
+    // A poll can fail by chance, so it takes a few in a row to believe that the tasks are long.
+    if (learned.skips_after_failure < most_polls_skipped / 2 && gate_.admit_soon(portion_, credit_))
+        return true;
+    // One of the pool's own threads must give up its seat before it yields, as its wait will.
+    return is_outside && take_turns();
 }
 
 bool pacer::poll() noexcept {
@@ -55,7 +64,8 @@ bool pacer::poll() noexcept {
         --learned.polls_to_skip;
         return false;
     }
-    const bool is_admitted = gate_.admit_soon(portion_, credit_);
+    bool is_admitted = false;
+    for (spin polling(quick_poll); !is_admitted && polling.again();) is_admitted = try_now();
     learned.polls_to_skip = is_admitted ? 0 : learned.skips_after_failure;
     learned.skips_after_failure =
         is_admitted ? 0 : std::min((2 * learned.polls_to_skip) + 1, most_polls_skipped);
@@ -65,12 +75,12 @@ bool pacer::poll() noexcept {
 bool pacer::take_turns() noexcept {
     const auto began = platform::now();
     bool is_admitted = false;
-    pool_.count_yielding_producer(1);
+    pool_.offer_cpu();
     for (int i = 0; i < most_yields && !is_admitted; ++i) {
         platform::yield();
         is_admitted = try_now();
     }
-    pool_.count_yielding_producer(-1);
+    pool_.withdraw_cpu();
     if (const auto took = platform::now() - began; took > long_yield) {
         learned.yields_again_at = began + (sleep_per_long_yield * took);
     }

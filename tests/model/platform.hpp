@@ -122,6 +122,9 @@ inline bool has_process_fence() noexcept {
     return true;
 }
 
+inline int current_cpu() noexcept {
+    return 0;
+}
 inline void pause() noexcept {}
 inline void prefetch_for_write(const void* /*address*/) noexcept {}
 void yield(model::place where = model::place::current()) noexcept;
