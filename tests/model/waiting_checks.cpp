@@ -131,16 +131,24 @@ MODEL_CHECK(waiting, a_convoy_lets_go_of_the_job_that_it_needs, .bound = 1, .sam
     std::array<latch, 2> turns;
     std::array<event, 2> done;
     rig workers(1, 2);
-    for (std::size_t i = 0; i < turns.size(); ++i) {
+    const auto queue_up = [&](std::size_t i) {
         workers.post([&, i] {
             turns.at(i).wait({}, nullptr, &turns);
             done.at(i).set();
         });
+    };
+    {
+        const model::unexplored set_up;
+        queue_up(0);
+        model::await_quiescence();
     }
+    queue_up(1);
     workers.post([&] {
         for (latch& each : turns) each.set();
     });
-    for (event& each : done) each.wait();
+    done[1].wait();
+    const model::unexplored tear_down;
+    done[0].wait();
     workers.expect_rest();
 }
 
@@ -150,6 +158,7 @@ MODEL_CHECK(waiting, a_convoy_that_ends_lets_go_of_what_it_held, .bound = 1, .sa
     event last_ran;
     rig workers(1, 2);
     for (std::size_t i = 0; i < turns.size(); ++i) {
+        const model::unexplored set_up;
         workers.post([&, i] {
             waiting.at(i).set();
             turns.at(i).wait({}, nullptr, &turns);
@@ -159,6 +168,7 @@ MODEL_CHECK(waiting, a_convoy_that_ends_lets_go_of_what_it_held, .bound = 1, .sa
     workers.post([&] { last_ran.set(); });
     turns[1].set();
     last_ran.wait();
+    const model::unexplored tear_down;
     turns[0].set();
     workers.expect_rest();
 }
