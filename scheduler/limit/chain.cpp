@@ -1,6 +1,7 @@
 #include "limit/chain.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -204,24 +205,78 @@ void chain::pause_until(time_point until) noexcept {
 }
 
 void chain::set_limit(std::int64_t limit, time_point now) {
+    bool moves_turns = false;
     if (limit > 0) {
         const link_rule& first = links_.front().rule;
-        cell_rate* rate = first.as_rate();
-        rate != nullptr ? rate->set_limit_at(limit, now) : first->set_limit(limit);
+        if (cell_rate* rate = first.as_rate()) {
+            moves_turns = rate->set_limit_at(limit, now);
+        } else {
+            first->set_limit(limit);
+        }
         set_to_.store(limit, order::relaxed);
+        moves_turns |= is_at_zero_.load(order::relaxed);
     }
     is_at_zero_.store(limit == 0, order::relaxed);
+    if (moves_turns) reform_line();
     news_.post_all();
 }
 
-std::optional<chain::time_point> chain::try_start(applicant& who, time_point now) noexcept {
-    for (std::size_t i = 0; i < links_.size(); ++i) {
-        if (!has(rates_, i) || has(who.started, i)) continue;
-        const auto later = links_[i].rule.as_rate()->try_start(claim_of(who, i).weight, now);
-        if (later) return later;
+chain::answer chain::check_pause_of_starts(time_point now) noexcept {
+    return is_draining_.load(order::relaxed) ? answer::yes() : check_pause(now);
+}
+
+/// The first that has yet to count its start. Past the last link if there is none.
+std::size_t chain::rate_awaited_by(const applicant& who) const noexcept {
+    return static_cast<std::size_t>(std::countr_zero(static_cast<link_set>(rates_ & ~who.started)));
+}
+
+bool chain::count_start(applicant& who, time_point now) noexcept {
+    for (std::size_t i = rate_awaited_by(who); i < links_.size(); i = rate_awaited_by(who)) {
+        if (!links_[i].rule.as_rate()->try_start(claim_of(who, i).weight, now)) return false;
         who.started |= static_cast<link_set>(1U << i);
     }
-    return std::nullopt;
+    return true;
+}
+
+std::optional<chain::turn> chain::try_start(applicant& who, time_point now, bool had_turn) {
+    if ((!had_turn || check_pause_of_starts(now)) && count_start(who, now)) return std::nullopt;
+
+    // A change that we do not see under the lock will fire this token.
+    const std::lock_guard guard(line_lock_);
+    if (!turns_moved_.stop_possible()) turns_moved_ = std::stop_source();
+    const answer pause = check_pause_of_starts(now);
+    const std::size_t i = rate_awaited_by(who);
+    return turn{.when = pause ? links_[i].rule.as_rate()->take_turn(claim_of(who, i).weight, now)
+                              : pause.retry,
+                .moved = turns_moved_.get_token()};
+}
+
+void chain::give_up_turn(applicant& who, time_point now) noexcept {
+    const std::size_t i = rate_awaited_by(who);
+    {
+        const std::lock_guard guard(line_lock_);
+        if (!links_[i].rule.as_rate()->give_up_turn(claim_of(who, i).weight, now)) return;
+    }
+    reform_line();
+    news_.post_all();
+}
+
+void chain::let_line_drain() noexcept {
+    is_draining_.store(true, order::relaxed);
+    reform_line();
+}
+
+/// Has everyone who waits to start ask again.
+void chain::reform_line() noexcept {
+    std::stop_source moved(std::nostopstate);
+    {
+        const std::lock_guard guard(line_lock_);
+        for (const chain_link& each : links_) {
+            if (cell_rate* rate = each.rule.as_rate()) rate->clear_line();
+        }
+        moved.swap(turns_moved_);
+    }
+    moved.request_stop();
 }
 
 std::int64_t chain::limit() const noexcept {

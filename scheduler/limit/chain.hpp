@@ -15,6 +15,7 @@
 #include "limit/applicant.hpp"
 #include "limit/key_news.hpp"
 #include "limit/strategies/rate.hpp"
+#include "sync/spin_lock.hpp"
 
 namespace tollgate::detail {
 
@@ -40,8 +41,8 @@ struct chain_link {
     link_options options{};
 };
 
-/// A limiter's strategies, taken all or nothing. It knows nothing of waiting, takes no lock and
-/// is handed the time. Any thread may call it.
+/// A limiter's strategies, taken all or nothing. It knows nothing of waiting, and is handed the
+/// time. It locks only the line of work that is too early to start. Any thread may call it.
 class TOLLGATE_API chain {
 public:
     using time_point = strategy::time_point;
@@ -101,9 +102,22 @@ public:
         return limit != 0 && &link == links_.front().rule.get() ? limit : 0;
     }
 
+    /// When to ask again to start: at `when`, which may be never, or once `moved` fires.
+    struct turn {
+        time_point when;
+        std::stop_token moved;
+    };
+
     /// For an admitted request whose work is about to start. If a rate would be passed, it must
-    /// not, and this says when to ask again.
-    [[nodiscard]] std::optional<time_point> try_start(applicant& who, time_point now) noexcept;
+    /// not, and is given a turn. One that `had_turn` waits out a pause too. Throws std::bad_alloc.
+    [[nodiscard]] std::optional<turn> try_start(applicant& who, time_point now, bool had_turn);
+
+    /// For one that has a turn and will never start. The queue must then be served.
+    void give_up_turn(applicant& who, time_point now) noexcept;
+
+    /// For a limiter that has closed, which nobody will resume: pauses no longer hold back starts.
+    void let_line_drain() noexcept;
+
     [[nodiscard]] bool has_rate() const noexcept { return rates_ != 0; }
 
     // Whether the time that these are handed means anything.
@@ -138,6 +152,10 @@ private:
         return ((set >> index) & 1) != 0;
     }
     [[nodiscard]] answer check_pause(time_point now) noexcept;
+    [[nodiscard]] answer check_pause_of_starts(time_point now) noexcept;
+    [[nodiscard]] bool count_start(applicant& who, time_point now) noexcept;
+    [[nodiscard]] std::size_t rate_awaited_by(const applicant& who) const noexcept;
+    void reform_line() noexcept;
 
     std::vector<chain_link> links_;
     std::array<std::uint8_t, most_links> asking_order_{};
@@ -157,6 +175,9 @@ private:
     atomic<time_point::rep> paused_until_;  // 0 once it is seen to be over
     [[maybe_unused]] line_gap gap_;
     key_news news_;
+    atomic<bool> is_draining_;
+    spin_lock line_lock_;  // for the rates' lines, and for this
+    std::stop_source turns_moved_{std::nostopstate};
 };
 
 }  // namespace tollgate::detail

@@ -88,6 +88,7 @@ void limiter::pause_until(deadline until) const noexcept {
 
 void limiter::close() const noexcept {
     gate_->close();
+    if (!gate_->is_plain()) gate_->rules().links().let_line_drain();
 }
 
 bool limiter::closed() const noexcept {

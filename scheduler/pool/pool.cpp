@@ -216,7 +216,10 @@ bool pool::has_work() const noexcept {
 
 bool pool::is_idle() const noexcept {
     const auto is_at_work = [](const worker& each) { return each.shown.is_in_task(); };
-    return idle_.now().is_idle() && !has_work() && std::ranges::none_of(threads(), is_at_work);
+    // Seq_cst, and in this order: if the counts agree, no job was postponed while we looked.
+    const std::uint64_t ended = postponements_ended_.load(order::seq_cst);
+    return idle_.now().is_idle() && !has_work() && std::ranges::none_of(threads(), is_at_work) &&
+           postponements_begun_.load(order::seq_cst) == ended;
 }
 
 bool pool::is_computing() const noexcept {

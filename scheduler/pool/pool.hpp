@@ -102,6 +102,11 @@ public:
 
     void arm(timer& added, deadline when);
 
+    /// Between these a job waits on a timer to be posted again, and the pool is not idle. Seq_cst:
+    /// they pair with is_idle().
+    void begin_postponement() noexcept { postponements_begun_.fetch_add(1, order::seq_cst); }
+    void end_postponement() noexcept { postponements_ended_.fetch_add(1, order::seq_cst); }
+
     /// Hands an error that nobody collected to the user's handler.
     void report(const std::exception_ptr& error) const noexcept;
 
@@ -267,6 +272,8 @@ private:
     atomic<bool> wants_oldest_;
     atomic<int> waiters_;
     atomic<std::int64_t> reliant_;  // the part of threads outside the pool
+    atomic<std::uint64_t> postponements_begun_;
+    atomic<std::uint64_t> postponements_ended_;
     atomic<int> peak_threads_;
     atomic<std::int64_t> stalls_;
     atomic<bool> refused_a_thread_;

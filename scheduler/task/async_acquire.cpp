@@ -4,12 +4,81 @@
 #include <tollgate/semaphore.hpp>
 #include <tollgate/this_task.hpp>
 
+#include <algorithm>
+#include <optional>
+#include <stop_token>
 #include <utility>
 
 #include "limit/application.hpp"
 #include "task/awaiters.hpp"
 
 namespace tollgate {
+namespace detail {
+
+/// Sleeps until a time, or until a turn moves, a request is stopped or the task is cancelled.
+class turn_awaiter final : public native_awaiter, private interruption {
+public:
+    turn_awaiter(deadline until, std::stop_token moved, std::stop_token stop) noexcept
+        : until_(until), moved_(std::move(moved)), stop_(std::move(stop)) {}
+
+    static bool await_ready() noexcept { return false; }
+    void await_suspend(promise_core& waiting) {
+        fiber_ = &fiber::of(waiting);
+        task_stop_ = fiber_->stop_token();
+        fiber_->suspend(waiting.self);
+        try {
+            ring_at(fiber_->home(), until_);
+        } catch (...) {
+            fiber_->resume_at_once();
+            throw;
+        }
+        ring_on(task_stop_);
+        on_move_.emplace(moved_, ringer{this});
+        on_request_stop_.emplace(stop_, ringer{this});
+    }
+
+    /// False if the request was stopped or the task cancelled.
+    bool await_resume() noexcept {
+        on_move_.reset();
+        on_request_stop_.reset();
+        silence();
+        return !stop_.stop_requested() && !task_stop_.stop_requested();
+    }
+
+private:
+    void ring(refusal /*reason*/) noexcept override {
+        if (!has_rung_.exchange(true, order::relaxed)) fiber_->wake();
+    }
+
+    const deadline until_;
+    const std::stop_token moved_;
+    const std::stop_token stop_;
+    std::stop_token task_stop_;
+    fiber* fiber_ = nullptr;
+    atomic<bool> has_rung_;
+    std::optional<std::stop_callback<ringer>> on_move_;
+    std::optional<std::stop_callback<ringer>> on_request_stop_;
+};
+
+namespace {
+
+/// Waits until the rates let an admitted request start, or else says why it gave up.
+task<refusal> await_start(chain* links, pass* record, deadline until, std::stop_token stop) {
+    std::optional<chain::turn> turn = links->try_start(*record, platform::now(), false);
+    while (turn) {
+        turn_awaiter alarm(std::min(until, deadline(turn->when)), turn->moved, stop);
+        const bool is_wanted = co_await alarm;
+        if (!is_wanted || has_passed(until)) {
+            links->give_up_turn(*record, platform::now());
+            co_return is_wanted ? refusal::timed_out : refusal::cancelled;
+        }
+        turn = links->try_start(*record, platform::now(), true);
+    }
+    co_return refusal::none;
+}
+
+}  // namespace
+}  // namespace detail
 
 using detail::queue_stay;
 
@@ -61,20 +130,22 @@ task<permit> limiter::acquire_later(limiter self, request kept, deadline until, 
                         queue_stay::cancellation::heeded, stay_on);
         const detail::admission result = co_await stay;
         verdict = result.verdict;
-        if (verdict == refusal::none) gate.count(verdict);
     }
     permit result = self.issue(verdict, entry.take());
-    // It may have waited for a thread since it was admitted, and so may many others.
-    if (must_wait && result && !gate.is_plain() && gate.rules().links().has_rate()) {
-        detail::pass& record = result.portion_.record();
-        try {
-            while (const auto turn = gate.rules().links().try_start(record, platform::now())) {
-                co_await sleep_until(*turn);
-            }
-        } catch (const admission_error& interrupted) {
-            record.discount();
+    if (must_wait && result) {
+        // It may have waited for a thread since it was admitted, and so may many others.
+        if (!gate.is_plain() && gate.rules().links().has_rate()) {
+            result.report(outcome::ignored);  // in case it never starts
+            task<refusal> start = detail::await_start(&gate.rules().links(),
+                                                      &result.portion_.record(), until, kept.stop);
+            verdict = co_await start;
+        }
+        gate.count(verdict);
+        if (verdict == refusal::none) {
+            result.report(outcome::success);
+        } else {
             result.release();
-            result.refusal_ = interrupted.refusal();
+            result.refusal_ = verdict;
         }
     }
     if (throws && !result) throw result.error();

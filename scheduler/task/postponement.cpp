@@ -3,6 +3,7 @@
 #include <memory>
 #include <new>
 #include <optional>
+#include <stop_token>
 #include <utility>
 
 #include "task/group.hpp"
@@ -13,7 +14,22 @@ namespace tollgate::detail {
 /// Posts a task again. The thread that then runs the task destroys this.
 class postponement final : public interruption {
 public:
-    postponement(pool& home, task_record& task) noexcept : home_(home), task_(task) {}
+    /// Throws std::bad_alloc.
+    postponement(pool& home, task_record& task, const chain::turn& next,
+                 const std::stop_token& cancelled)
+        : home_(home), task_(task), has_end_(!deadline(next.when).is_never()) {
+        ring_at(home, next.when);
+        ring_on(cancelled);
+        on_move_.emplace(next.moved, ringer{this});
+        if (has_end_) home.begin_postponement();
+    }
+
+    /// Must come before destruction.
+    void end() noexcept {
+        on_move_.reset();
+        silence();
+        if (has_end_) home_.end_postponement();
+    }
 
     /// Once it is set up and has rung, in either order, the task is posted.
     void finish_step() noexcept {
@@ -28,26 +44,26 @@ private:
 
     pool& home_;
     task_record& task_;
+    const bool has_end_;  // at a limit of 0 it has none, and ~scheduler must not wait for it
     atomic<int> steps_left_{2};
     atomic<bool> has_rung_;
+    std::optional<std::stop_callback<ringer>> on_move_;
 };
 
 bool postpone_start(group& owner, pool& home, task_record& task) noexcept {
     chain& links = owner.gate_or_null()->rules().links();
     if (!links.has_rate()) return false;
     pass& record = task.portion.record();
-    if (const std::unique_ptr<postponement> last(std::exchange(record.postponed, nullptr)); last) {
-        last->silence();
+    const std::unique_ptr<postponement> last(std::exchange(record.postponed, nullptr));
+    if (last) last->end();
+    if (task.dropped != refusal::none || owner.check_cancelled()) {
+        if (last) links.give_up_turn(record, platform::now());
+        return false;
     }
-    if (task.dropped != refusal::none || owner.check_cancelled()) return false;
-    const std::optional<strategy::time_point> turn = links.try_start(record, platform::now());
-    if (!turn) return false;
     try {
-        const std::stop_token& cancelled = owner.stop_token();
-        auto wait = std::make_unique<postponement>(home, task);
-        wait->ring_at(home, *turn);
-        wait->ring_on(cancelled);
-        record.postponed = wait.release();
+        const auto turn = links.try_start(record, platform::now(), last != nullptr);
+        if (!turn) return false;
+        record.postponed = new postponement(home, task, *turn, owner.stop_token());
     } catch (const std::bad_alloc&) {
         return false;  // it was admitted, so it is better early than lost
     }

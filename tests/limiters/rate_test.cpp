@@ -1,5 +1,7 @@
 // Rates in virtual time: late wake-ups, heavy requests and changes of limit.
 
+#include <algorithm>
+#include <list>
 #include <random>
 #include <string>
 
@@ -138,6 +140,135 @@ TEST_CASE("changing a rate back and forth grants nothing") {
     gate.pass(1s);
     CHECK(gate.wait_of(1) >= 100ms);
     CHECK(gate.wait_of(1) < 100ms + 1ms);
+}
+
+/// Admits work at a rate, and starts it as a pool would, in steps of a millisecond.
+class virtual_starts {
+public:
+    /// `late` requests are admitted while the pool is busy, and then all try to start.
+    virtual_starts(const std::string& spec, int late) : gate(spec) {
+        for (int i = 0; i < late; ++i) gate.arrive();
+        while (std::ssize(gate.admitted) < late) gate.pass(1ms);
+        start_admitted();
+    }
+
+    /// With a producer, a newcomer is always waiting, and wins every tie with the line.
+    void pass(std::chrono::milliseconds time, bool has_producer = false) {
+        for (; time > 0ms; --time) {
+            if (has_producer && gate.queue.size() == 0) gate.arrive();
+            gate.pass(1ms);
+            start_admitted();
+            line.remove_if([this](place& each) {
+                if (gate.now < each.turn.when && !each.turn.moved.stop_requested()) return false;
+                const auto next = gate.links.try_start(gate.at(each.number), gate.now, true);
+                if (next) each.turn = *next;
+                started += next ? 0 : 1;
+                return !next;
+            });
+        }
+    }
+
+    void cancel_first(int count) {
+        for (; count > 0; --count) {
+            gate.links.give_up_turn(gate.at(line.front().number), gate.now);
+            gate.finish(line.front().number);
+            line.pop_front();
+        }
+    }
+
+    struct place {
+        int number;
+        detail::chain::turn turn;
+    };
+
+    virtual_limiter gate;
+    std::list<place> line;
+    int started = 0;
+
+private:
+    void start_admitted() {
+        for (; seen_ < gate.admitted.size(); ++seen_) {
+            const int number = gate.admitted[seen_];
+            const auto turn = gate.links.try_start(gate.at(number), gate.now, false);
+            if (turn) line.push_back({number, *turn});
+            started += turn ? 0 : 1;
+        }
+    }
+
+    std::size_t seen_ = 0;
+};
+
+TEST_CASE("the line of late starts clears under a steady producer, and no start is lost") {
+    for (const int burst : {1, 5}) {
+        CAPTURE(burst);
+        virtual_starts pool("rate:10/s,burst=" + std::to_string(burst), burst + 10);
+        CHECK(pool.started == burst);
+        pool.pass(1s, true);
+        CHECK(pool.line.empty());
+        for (int i = 1; i <= 20; ++i) {
+            pool.pass(100ms, true);
+            CHECK(pool.line.empty());
+            CHECK(pool.started == burst + 10 + i);
+        }
+    }
+}
+
+TEST_CASE("a new rate reaches the line of late starts") {
+    virtual_starts raised("rate:1/s", 31);
+    raised.gate.set_limit(1000);
+    raised.pass(30ms);
+    CHECK(raised.started == 31);
+
+    virtual_starts cut("rate:100/s", 31);
+    cut.gate.set_limit(1);
+    cut.pass(2500ms);
+    CHECK(cut.started == 3);
+}
+
+TEST_CASE("a pause or a limit of 0 holds the line of late starts, which then keeps the rate") {
+    for (const bool is_timed : {true, false}) {
+        CAPTURE(is_timed);
+        virtual_starts pool("rate:10/s", 11);
+        is_timed ? pool.gate.links.pause_until(pool.gate.now + 5001ms) : pool.gate.set_limit(0);
+        pool.pass(5s);
+        CHECK(pool.started == 1);
+        if (!is_timed) pool.gate.set_limit(10);
+        pool.pass(450ms);
+        CHECK(pool.started == 6);
+        pool.pass(500ms);
+        CHECK(pool.started == 11);
+    }
+}
+
+TEST_CASE("a change of rate grants no starts") {
+    virtual_starts pool("rate:10/s,burst=5", 20);
+    for (int i = 0; i < 40; ++i) {
+        pool.gate.set_limit(i % 2 == 0 ? 11 : 10);
+        pool.pass(1ms);
+    }
+    CHECK(pool.started == 5);
+    pool.pass(60ms);
+    CHECK(pool.started == 6);
+}
+
+TEST_CASE("starts that were early within the tolerance are no debt after a cut") {
+    virtual_starts pool("rate:1000/s", 10);
+    CHECK(pool.started == 6);
+    pool.gate.set_limit(1);
+    pool.pass(1s);
+    CHECK(pool.started == 7);
+}
+
+TEST_CASE("late starts that are cancelled hold back neither admissions nor the rest of the line") {
+    for (const int left : {0, 1}) {
+        CAPTURE(left);
+        virtual_starts pool("rate:1/s", 61);
+        const int next = pool.gate.arrive();
+        pool.cancel_first(60 - left);
+        pool.pass(3s);
+        CHECK(pool.started == 2 + left);
+        CHECK(pool.gate.wait_of(next) == (1 + left) * 1s);
+    }
 }
 
 }  // namespace

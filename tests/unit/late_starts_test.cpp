@@ -1,6 +1,8 @@
 // A rate holds for starts, even of work that was admitted while every thread was busy.
 
+#include <algorithm>
 #include <memory>
+#include <stop_token>
 #include <thread>
 #include <vector>
 
@@ -88,6 +90,102 @@ TEST_CASE("cancellation drops a task that waits for its turn to start") {
     CHECK_FALSE(calls.wait());
     CHECK(started == 1);
     CHECK(dropped == 2);
+}
+
+/// Leaves two tasks of `calls`, whose pool has one worker, waiting 1 and 2 hours to start.
+void postpone_two(scheduler& pool, task_group& calls, const limiter& gate,
+                  std::atomic<int>& started) {
+    task_group hogs(pool);
+    std::atomic<bool> is_free = false;
+    event began;
+    hogs.spawn([&] {
+        began.set();
+        compute_until(is_free);
+    });
+    began.wait();
+    for (int i = 0; i < 3; ++i) calls.spawn({.weight = 3600}, [&started] { ++started; });
+    gate.set_limit(1);
+    is_free = true;
+    CHECK(eventually([&] { return started == 1; }));
+    settle();
+}
+
+TEST_CASE("a task that waits to start is held by a limit of 0, and freed by a higher one") {
+    scheduler pool({.workers = 1, .spares = 0});
+    const limiter gate = limiter::rate(1e6);
+    std::atomic<int> started = 0;
+    task_group calls(pool, gate);
+    postpone_two(pool, calls, gate, started);
+    gate.set_limit(0);
+    settle();
+    CHECK(started == 1);
+    gate.set_limit(1'000'000);
+    CHECK(calls.wait());
+    CHECK(started == 3);
+}
+
+TEST_CASE("a pause holds a task that waits to start, until its limiter is closed") {
+    scheduler pool({.workers = 1, .spares = 0});
+    const limiter gate = limiter::rate(1e6);
+    std::atomic<int> started = 0;
+    task_group calls(pool, gate);
+    postpone_two(pool, calls, gate, started);
+    gate.pause_for(ages);
+    gate.set_limit(1'000'000);
+    std::this_thread::sleep_for(20ms);
+    CHECK(started == 1);
+    gate.close();
+    CHECK(calls.wait());
+    CHECK(started == 3);
+}
+
+TEST_CASE("a scheduler's destructor waits for tasks that wait to start") {
+    auto pool = std::make_unique<scheduler>(scheduler_options{.workers = 1, .spares = 0});
+    const limiter gate = limiter::rate(1e6);
+    std::atomic<int> started = 0;
+    task_group calls(*pool, gate);
+    postpone_two(*pool, calls, gate, started);
+    gate.set_limit(100'000);  // 36 ms each
+    pool.reset();
+    CHECK(started == 3);
+}
+
+TEST_CASE("a coroutine's wait to start ends at its timeout, its stop or a higher limit") {
+    for (const refusal expected : {refusal::timed_out, refusal::cancelled, refusal::none}) {
+        CAPTURE(expected);
+        scheduler pool({.workers = 1, .spares = 0});
+        const limiter gate = limiter::rate(1e6);
+        gate.set_limit(0);
+        const std::stop_source source;
+        const request wanted{.weight = 3600, .stop = source.get_token()};
+        const std::chrono::milliseconds patience = expected == refusal::timed_out ? 200ms : ages;
+        std::vector<refusal> answers;
+        std::atomic<int> answered = 0;
+        task_group calls(pool);
+        for (int i = 0; i < 2; ++i) {
+            calls.spawn([&]() -> task<> {
+                const permit held = co_await gate.async_try_acquire_for(patience, wanted);
+                answers.push_back(held.refusal());
+                ++answered;
+            });
+        }
+        CHECK(eventually([&] { return gate.stats().waiting + answered == 2; }));
+        calls.spawn([&] {
+            gate.set_limit(1'000'000);
+            while (gate.stats().waiting > 0) std::this_thread::yield();
+            gate.set_limit(1);  // each start now costs an hour
+        });
+        CHECK(eventually([&] { return answered > 0; }));
+        settle();
+        if (expected == refusal::cancelled) source.request_stop();
+        if (expected == refusal::none) gate.set_limit(1'000'000);
+        CHECK(calls.wait());
+        CHECK(std::ranges::count(answers, expected) >= (expected == refusal::none ? 2 : 1));
+        const limiter_stats after = gate.stats();
+        CHECK(after.admitted == std::ranges::count(answers, refusal::none));
+        CHECK(after.admitted + after.refused == 2);
+        CHECK(after.in_flight == 0);
+    }
 }
 
 }  // namespace

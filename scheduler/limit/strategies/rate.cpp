@@ -72,10 +72,12 @@ strategy::answer cell_rate::try_take(const claim& wanted, time_point now) noexce
             continue;
         }
         const auto [unit, burst] = present_pace();
-        const rate_ticks earliest = due - head_start(wanted.weight, burst, unit);
+        const rate_ticks behind_line = std::max(due, line_due_.load(order::relaxed));
+        const rate_ticks earliest = behind_line - head_start(wanted.weight, burst, unit);
         if (present < earliest) return answer::busy(time_point(time_point::duration(earliest)));
 
-        const rate_ticks start = present - due <= catch_up().count() ? due : present;
+        const rate_ticks start =
+            present - behind_line <= catch_up().count() ? behind_line : present;
         const rate_ticks next = start + time_to_earn(static_cast<double>(wanted.weight), unit);
         if (due_.compare_exchange(due, next, order::acquire)) {
             wanted.token = static_cast<std::uint64_t>(next);
@@ -84,35 +86,45 @@ strategy::answer cell_rate::try_take(const claim& wanted, time_point now) noexce
     }
 }
 
-std::optional<strategy::time_point> cell_rate::try_start(std::int64_t weight,
-                                                         time_point now) noexcept {
+bool cell_rate::try_start(std::int64_t weight, time_point now) noexcept {
     const rate_ticks present = now.time_since_epoch().count();
-    const auto [unit, burst] = present_pace();
-    const rate_ticks cost = time_to_earn(static_cast<double>(weight), unit);
-    const rate_ticks lead = head_start(weight, burst, unit);
-    rate_ticks due = start_due_.load(order::relaxed);
-    while (present >= due - lead - start_tolerance.count()) {
-        if (start_due_.compare_exchange(due, std::max(due, present) + cost, order::relaxed)) {
-            return std::nullopt;
+    rate_ticks due = start_due_.load(order::acquire);  // as in try_take()
+    for (backoff patience;;) {
+        if (due == pace_is_changing) [[unlikely]] {
+            patience.wait();
+            due = start_due_.load(order::acquire);
+            continue;
+        }
+        const auto [unit, burst] = present_pace();
+        if (present < due - head_start(weight, burst, unit) - start_tolerance.count()) return false;
+        const rate_ticks cost = time_to_earn(static_cast<double>(weight), unit);
+        if (start_due_.compare_exchange(due, std::max(due, present) + cost, order::acquire)) {
+            return true;
         }
     }
-    return time_point(time_point::duration(take_turn(due - lead, cost)));
 }
 
-/// Spaces out those who must ask again, so that they do not all ask at every start. A turn reserves
-/// nothing, since its taker may be late again.
-rate_ticks cell_rate::take_turn(rate_ticks earliest, rate_ticks cost) noexcept {
-    rate_ticks next = next_turn_.load(order::relaxed);
-    while (!next_turn_.compare_exchange(next, std::max(next, earliest) + cost, order::relaxed)) {
-    }
-    const rate_ticks turn = std::max(next, earliest);
+strategy::time_point cell_rate::take_turn(std::int64_t weight, time_point now) noexcept {
+    const rate_ticks present = now.time_since_epoch().count();
+    const auto [unit, burst] = present_pace();
+    const rate_ticks due =
+        std::clamp(std::max(line_due_.load(order::relaxed), start_due_.load(order::relaxed)),
+                   present, present + longest_span.count());
+    line_due_.store(due + time_to_earn(static_cast<double>(weight), unit), order::relaxed);
+    return time_point(time_point::duration(due - head_start(weight, burst, unit)));
+}
 
-    // Admissions wait for the line to clear, or it would never get shorter.
-    rate_ticks due = due_.load(order::relaxed);
-    while (due != pace_is_changing && due < turn &&
-           !due_.compare_exchange(due, turn, order::relaxed)) {
-    }
-    return turn;
+bool cell_rate::give_up_turn(std::int64_t weight, time_point now) noexcept {
+    const rate_ticks front =
+        std::max(start_due_.load(order::relaxed), now.time_since_epoch().count());
+    given_up_ += time_to_earn(static_cast<double>(weight), present_pace().unit);
+    return given_up_ >= (line_due_.load(order::relaxed) - front) / line_per_gap;
+}
+
+void cell_rate::clear_line() noexcept {
+    // Not zero, or newcomers would be admitted before the line had formed again.
+    line_due_.store(std::max<rate_ticks>(start_due_.load(order::relaxed), 0), order::relaxed);
+    given_up_ = 0;
 }
 
 std::string cell_rate::name_at(std::int64_t limit) const {
@@ -133,25 +145,34 @@ std::int64_t cell_rate::heaviest() const noexcept {
                                               static_cast<double>(semaphore_state::max_count)));
 }
 
-void cell_rate::set_limit_at(std::int64_t limit, time_point now) {
+bool cell_rate::set_limit_at(std::int64_t limit, time_point now) {
     const auto count = static_cast<double>(limit);
     const pace before = present_pace();
     const pace after = pace_for(count);
-    if (after.unit == before.unit && after.burst == before.burst) return adopt(count, after);
+    if (after.unit == before.unit && after.burst == before.burst) {
+        adopt(count, after);
+        return false;
+    }
 
     const rate_ticks present = now.time_since_epoch().count();
     const rate_ticks due = due_.exchange(pace_is_changing, order::relaxed);
+    const rate_ticks start_due = start_due_.exchange(pace_is_changing, order::relaxed);
     adopt(count, after);
-    start_due_.store(0, order::relaxed);  // admission carries the debt over
-    next_turn_.store(0, order::relaxed);
 
-    // What is in hand stays the same, so a larger burst has yet to be earned.
-    const double spent = exact_span(std::max<rate_ticks>(due - present, 0)) / before.unit;
-    const double owed = spent + static_cast<double>(after.burst - before.burst);
-    const rate_ticks next =
-        owed > 0 ? present + time_to_earn(owed, after.unit) : present - catch_up().count() - 1;
-    // It must differ, to fail an exchange that was prepared at the old pace.
-    due_.store(next != due ? next : next + 1, order::release);  // pairs with try_take()
+    const auto rescaled = [&](rate_ticks old, exact_span forgiven) {
+        double spent = exact_span(std::max<rate_ticks>(old - present, 0)) / before.unit;
+        spent -= std::clamp(spent - static_cast<double>(before.burst), 0.0, forgiven / before.unit);
+        // What is in hand stays the same, so a larger burst has yet to be earned.
+        const double owed = spent + static_cast<double>(after.burst - before.burst);
+        const rate_ticks next =
+            owed > 0 ? present + time_to_earn(owed, after.unit) : present - catch_up().count() - 1;
+        // It must differ, to fail an exchange that was prepared at the old pace.
+        return next != old ? next : next + 1;
+    };
+    // Starts that were early within the tolerance are no debt: a deep cut would make hours of it.
+    start_due_.store(rescaled(start_due, start_tolerance), order::release);  // see try_start()
+    due_.store(rescaled(due, {}), order::release);  // pairs with try_take()
+    return true;
 }
 
 cell_rate::pace cell_rate::pace_for(double count) const {

@@ -20,6 +20,8 @@ namespace tollgate::detail {
 ///
 /// Admitted work may wait for a thread, and would then start all at once. So starts are held to
 /// the same rule, on a TAT of their own. Work that starts when it is admitted always passes it.
+/// Work that is too early stands in a line, and admissions go behind that line, or it would never
+/// get shorter.
 class TOLLGATE_API cell_rate final : public strategy {
 public:
     /// What the count comes to.
@@ -42,12 +44,24 @@ public:
 
     [[nodiscard]] std::string name_at(std::int64_t limit) const override;
 
-    /// Counts the start of admitted work, or else says when to ask again.
-    [[nodiscard]] std::optional<time_point> try_start(std::int64_t weight, time_point now) noexcept;
+    /// Counts the start of admitted work, unless it is too early.
+    [[nodiscard]] bool try_start(std::int64_t weight, time_point now) noexcept;
+
+    // The line. Calls of these three must not overlap.
+
+    /// When to try again to start. A turn reserves no start, since its taker may be late again.
+    [[nodiscard]] time_point take_turn(std::int64_t weight, time_point now) noexcept;
+
+    /// True if the line now has so many gaps that it should form again.
+    [[nodiscard]] bool give_up_turn(std::int64_t weight, time_point now) noexcept;
+
+    /// Whoever has a turn must be told to take another.
+    void clear_line() noexcept;
 
     /// Takes the place of set_limit(), which is not handed the time. What has been earned or is
-    /// owed at `now` stays so, and the new rate counts from then. Calls must not overlap.
-    void set_limit_at(std::int64_t limit, time_point now);
+    /// owed at `now` stays so, and the new rate counts from then. Calls must not overlap. True if
+    /// the pace has changed, so that the line must form again.
+    bool set_limit_at(std::int64_t limit, time_point now);
 
     [[nodiscard]] pace present_pace() const noexcept {
         // Acquire: pairs with adopt().
@@ -69,8 +83,10 @@ private:
     /// a task finds a thread would hold work back, and be lost from the rate.
     static constexpr std::chrono::nanoseconds start_tolerance = std::chrono::milliseconds(5);
 
-    [[nodiscard]] time_point::rep take_turn(time_point::rep earliest,
-                                            time_point::rep cost) noexcept;
+    /// Forming a line again wakes all of it, so one part in this many may be gaps. That keeps the
+    /// cost of cancelling its members one by one linear.
+    static constexpr time_point::rep line_per_gap = 16;
+
     [[nodiscard]] pace pace_for(double count) const;
     void adopt(double count, const pace& next) noexcept;
 
@@ -81,7 +97,8 @@ private:
     atomic<std::int64_t> count_;
     atomic<time_point::rep> due_;        // TAT, the theoretical arrival time
     atomic<time_point::rep> start_due_;  // the same for starts
-    atomic<time_point::rep> next_turn_;  // to ask again, for a start that is too early
+    atomic<time_point::rep> line_due_;   // what that will be once the line has started
+    time_point::rep given_up_ = 0;       // the gaps in the line
 };
 
 }  // namespace tollgate::detail
