@@ -228,6 +228,31 @@ MODEL_CHECK(idle, an_overdraft_is_paid_before_anyone_is_called, .bound = 3, .sam
     expect(pool.now().is_calling());
 }
 
+MODEL_CHECK(idle, a_vacant_seat_is_found_empty, .bound = 3, .samples = 5000) {
+    rig pool(1, 2);
+    pool.put_to_work(pool.crew[0]);
+    concurrently([&] { pool.vacate(pool.crew[0]); },
+                 [&] { expect(pool.enter(pool.crew[1], false) || !pool.crew[1].is_counted()); });
+}
+
+MODEL_CHECK(idle, a_kept_seat_goes_to_one_side, .bound = 3, .samples = 5000) {
+    rig pool(1, 2);
+    member& guest = pool.crew[0];
+    model::exclusive seat;
+    expect(pool.enter(guest, false));
+    concurrently(
+        [&] {
+            seat.enter();
+            expect(idle_state::keep_seat(guest));
+            if (idle_state::reclaim_seat(guest)) seat.enter();
+        },
+        [&] {
+            if (pool.vacate_kept(guest) && pool.enter(pool.crew[1], false)) seat.enter();
+        });
+    expect(seat.entries() == 2);
+    pool.expect_seats_add_up();
+}
+
 MODEL_CHECK(idle, a_stand_in_is_woken, .bound = 3, .samples = 5000) {
     rig pool(1, 2);
     pool.put_to_work(pool.crew[0]);

@@ -74,5 +74,19 @@ MODEL_CHECK(lane, single_takers_race_a_batch, .bound = 3, .samples = 10000) {
                  [&] { model::either() ? jobs.take_one() : void(jobs.take(2)); });
 }
 
+/// The slot that is next still shows, to a thread that has not looked, the job of two laps ago.
+MODEL_CHECK(lane, a_late_taker_gets_no_old_job, .bound = 3, .samples = 5000) {
+    rig jobs;
+    jobs.push(1);
+    concurrently(
+        [&] {
+            for (int i = 0; i < 4; ++i) {
+                jobs.take_one();
+                jobs.push(1);
+            }
+        },
+        [&] { jobs.take_one(); });
+}
+
 }  // namespace
 }  // namespace lane_checks
