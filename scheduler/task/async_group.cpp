@@ -31,6 +31,7 @@ task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
                                .target = &own};
         queue_stay stay(gate_->permits(), gate_.get(), entry.get(), terms, heeded, object);
         const admission result = co_await stay;
+        away.stop_waiting();
         verdict = result.verdict;
         if (verdict == refusal::none) {
             gate_->count(verdict);

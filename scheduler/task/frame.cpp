@@ -135,13 +135,18 @@ absence::absence(group& awaited, wait_target* part, bool is_timed) noexcept {
     frame_->leave();
 }
 
-hold* absence::end() noexcept {
+void absence::stop_waiting() noexcept {
+    if (frame_ == nullptr) return;
     if (stake_) loans::withdraw(*stake_);
-    return std::exchange(frame_, nullptr)->begin_entry();
+    lent_ = std::exchange(frame_, nullptr)->begin_entry();
+}
+
+hold* absence::end() noexcept {
+    stop_waiting();
+    return std::exchange(lent_, nullptr);
 }
 
 absence::~absence() {
-    if (frame_ == nullptr) return;
     if (hold* lent = end()) lent->redeem();
 }
 

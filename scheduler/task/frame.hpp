@@ -156,11 +156,16 @@ public:
     absence& operator=(const absence&) = delete;
     ~absence();
 
+    /// Its last touch of the awaited group, which leaves only the permit to be waited for. It must
+    /// come before a task is launched there, since the group may be destroyed once that has ended.
+    void stop_waiting() noexcept;
+
     /// For a coroutine, in place of the destructor. As frame::begin_entry().
     [[nodiscard]] hold* end() noexcept;
 
 private:
     frame* frame_ = frame::current();
+    hold* lent_ = nullptr;
     std::optional<stake> stake_;
 };
 

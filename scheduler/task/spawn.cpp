@@ -143,12 +143,13 @@ refusal group::admit_and_launch(application& entry, const request_view& wanted, 
 
     // If the task borrows our permit, `away` keeps us here until we have one again.
     wait_target own;
-    const absence away(*this, &own, !wait.until.is_never());
+    absence away(*this, &own, !wait.until.is_never());
     const interest needs = interest_in(nullptr);
     const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
     const admission result = gate_->wait(
         entry.get(), {until, wanted.stop, &queues_->at_gate, &needs, wanted.priority, &own},
         [this] { return objection(); });
+    away.stop_waiting();
     if (result.verdict != refusal::none) return result.verdict;
     gate_->count(refusal::none);
     return launch_admitted({.portion = entry.take(), .loan = result.loan, .held = true}, make);
