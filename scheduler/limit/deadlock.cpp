@@ -31,6 +31,20 @@ waiter* awaited_request(const stake& awaited) noexcept {
     return each;
 }
 
+/// Whether a wait for a place must last until a task leaves the gate's queue. With fewer tasks
+/// there than places, one is free or on its way.
+bool lacks_place(const stake& awaited) noexcept {
+    if (awaited.company->queued_tasks < awaited.place->backlog) return false;
+    const locked_queue queue(awaited.place->places);
+    return awaited.place->request != nullptr;
+}
+
+/// Does nothing if the wait has ended meanwhile, which breaks the deadlock just as well.
+void refuse_place(const place_wait& awaited) noexcept {
+    locked_queue queue(awaited.places);
+    if (awaited.request != nullptr) queue.dismiss(*awaited.request, refusal::would_deadlock);
+}
+
 std::string name_of(gate& issuer) {
     if (issuer.is_plain()) return "fixed:" + std::to_string(issuer.limit());
     std::string name;
@@ -176,7 +190,12 @@ bool loans::is_frozen() const noexcept {
     const bool is_paused = gate_.is_plain() && counter(gate_.permits()).is_ushered();
     if (is_paused || gate_.limit() == 0) return false;
     const std::int64_t running = load_in_use() - (gate_.is_plain() ? away_.weight : away_.permits);
-    return running <= parked_.load(order::seq_cst);  // pairs with park()
+    if (running > parked_.load(order::seq_cst)) return false;  // pairs with park()
+    for (const stake* each = place_waits_.first; each != nullptr;
+         each = place_wait_list::next(*each)) {
+        if (!lacks_place(*each)) return false;
+    }
+    return true;
 }
 
 void loans::break_deadlock(locked_queue& queue) noexcept {
@@ -241,14 +260,17 @@ bool loans::refuse_one(locked_queue& queue, stake_filter is_involved,
                        function_ref<std::string()> limiters) const noexcept {
     for (const stake* each = stakes_.first; each != nullptr; each = stake_list::next(*each)) {
         if (each->is_timed || !is_involved(*each)) continue;
-        waiter* const victim = awaited_request(*each);
-        if (victim == nullptr) continue;
+        // One that wants a place is refused itself: the tasks that fill the backlog may be
+        // anyone's.
+        waiter* const victim = each->place == nullptr ? awaited_request(*each) : nullptr;
+        if (victim == nullptr && each->place == nullptr) continue;
         try {
             each->company->cycle = std::make_unique<const std::string>(limiters());
         } catch (const std::bad_alloc&) {
             each->company->cycle.reset();
         }
-        queue.dismiss(*victim, refusal::would_deadlock);
+        victim != nullptr ? queue.dismiss(*victim, refusal::would_deadlock)
+                          : refuse_place(*each->place);
         return true;
     }
     return false;

@@ -52,6 +52,10 @@ void loans::count_stake(stake& awaited, int delta) noexcept {
     if (!awaited.is_timed) {
         target.untimed_stakes += delta;
         if (target.obstacles == 0) loose_ += delta;
+        if (awaited.place != nullptr) {
+            (delta > 0 ? place_wait_list::push_front : place_wait_list::remove)(place_waits_,
+                                                                                awaited);
+        }
     }
     if (awaited.local == nullptr) return note_change();
 

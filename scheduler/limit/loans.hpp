@@ -56,6 +56,7 @@ private:
     friend class deadlock_search;
 
     using stake_list = list_of<stake, &stake::in_gate>;
+    using place_wait_list = list_of<stake, &stake::in_place_waits>;
     using departure_list = list_of<stake, &stake::in_departures>;
     using prospect_list = list_of<cohort, &cohort::in_prospects>;
     using lender_list = list_of<hold, &hold::in_lenders_>;
@@ -101,10 +102,11 @@ private:
 
     gate& gate_;
 
-    list_ends<stake> stakes_;      // the waits at this gate, newest first
-    list_ends<stake> departures_;  // the waits of its holders at other gates
-    std::int64_t visitors_ = 0;    // of `stakes_`, those under another gate's permit
-    std::int64_t loose_ = 0;       // of `stakes_`, the untimed ones with no obstacle
+    list_ends<stake> stakes_;       // the waits at this gate, newest first
+    list_ends<stake> departures_;   // the waits of its holders at other gates
+    list_ends<stake> place_waits_;  // of `stakes_`, the untimed ones for a place in a backlog
+    std::int64_t visitors_ = 0;     // of `stakes_`, those under another gate's permit
+    std::int64_t loose_ = 0;        // of `stakes_`, the untimed ones with no obstacle
 
     total idle_;               // stalled, with a wait at this gate
     total away_;               // stalled, with waits at other gates only

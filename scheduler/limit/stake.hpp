@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "sync/counter.hpp"
 #include "sync/waiter.hpp"
 
 namespace tollgate::detail {
@@ -23,6 +24,16 @@ struct wait_target {
     std::int32_t obstacles = 0;
     std::int32_t untimed_stakes = 0;
     std::int32_t lending_stakes = 0;
+};
+
+/// A producer's wait for a place in a group's backlog. Its `request` is in the queue of `places`,
+/// and is guarded by that lock, which may be taken under the gate's.
+struct place_wait : wait_target {
+    place_wait(semaphore_state& places, std::int64_t backlog) noexcept
+        : places(places), backlog(backlog) {}
+
+    semaphore_state& places;
+    const std::int64_t backlog;
 };
 
 /// The requests of one group at its gate.
@@ -48,12 +59,14 @@ struct stake {
     const std::shared_ptr<gate>* issuer = nullptr;
     cohort* company = nullptr;
     wait_target* target = nullptr;
-    hold* local = nullptr;    ///< The waiter's permit of this gate, or an ancestor's.
-    hold* foreign = nullptr;  ///< The permit that it runs under, if that is another gate's.
+    place_wait* place = nullptr;  ///< If set, `target` is the whole group, any of which frees one.
+    hold* local = nullptr;        ///< The waiter's permit of this gate, or an ancestor's.
+    hold* foreign = nullptr;      ///< The permit that it runs under, if that is another gate's.
     bool may_lend = false;
     bool is_timed = false;
     bool may_bury_waiters = false;
     links<stake> in_gate{};
+    links<stake> in_place_waits{};
     links<stake> in_departures{};  ///< Under the lock of the gate of `foreign`.
 
     [[nodiscard]] bool is_for_all() const noexcept { return target == &company->all_tasks; }

@@ -12,14 +12,16 @@ task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
     this_fiber anchor;
     co_await anchor;
     wait_target own;
-    absence away(*this, backlog_ > 0 ? nullptr : &own, false);
+    place_wait place(queues_->places, backlog_);
+    absence away(*this, backlog_ > 0 ? nullptr : &own, false, backlog_ > 0 ? &place : nullptr);
     task<> returning = come_back(away);  // allocated now, so that it cannot fail later
-    const auto object = [this] { return objection(); };
+    const auto object = [this] { return backlog_ > 0 ? after_queueing_for_place() : objection(); };
     constexpr auto heeded = queue_stay::cancellation::heeded;
     refusal verdict = refusal::none;
     if (backlog_ > 0) {
         queue_stay stay(queues_->places, nullptr, 1,
-                        {.stop = wanted.stop, .company = &queues_->at_backlog}, heeded, object);
+                        {.stop = wanted.stop, .company = &queues_->at_backlog, .target = &place},
+                        heeded, object);
         const admission result = co_await stay;
         co_await returning;
         verdict = result.verdict == refusal::none ? keep_place(wanted) : result.verdict;

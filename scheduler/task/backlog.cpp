@@ -120,15 +120,23 @@ refusal group::take_place(const request_view& wanted, patience wait) noexcept {
 
     refusal verdict = refusal::none;
     {
-        const absence away(*this, nullptr, !wait.until.is_never());
+        place_wait own(queues_->places, backlog_);
+        const absence away(*this, nullptr, !wait.until.is_never(), &own);
         const interest needs = interest_in(nullptr);
         const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
         verdict = sleep_for_permits(queues_->places, 1,
-                                    {until, wanted.stop, &queues_->at_backlog, &needs},
-                                    [this] { return objection(); })
+                                    {until, wanted.stop, &queues_->at_backlog, &needs, 0, &own},
+                                    [this] { return after_queueing_for_place(); })
                       .verdict;
     }
     return verdict == refusal::none ? keep_place(wanted) : verdict;
+}
+
+/// As objection(). A holder is held up only from now on, so this may complete a deadlock.
+refusal group::after_queueing_for_place() const noexcept {
+    const refusal reason = objection();
+    if (reason == refusal::none) gate_->lending().review_if_needed();
+    return reason;
 }
 
 /// A place may have come free because everything ahead of us was turned away.

@@ -116,7 +116,7 @@ absence::absence() noexcept {
     if (frame_ != nullptr) frame_->leave();
 }
 
-absence::absence(group& awaited, wait_target* part, bool is_timed) noexcept {
+absence::absence(group& awaited, wait_target* part, bool is_timed, place_wait* place) noexcept {
     if (frame_ == nullptr) return;
     if (const gate* issuer = awaited.gate_or_null()) {
         try {
@@ -129,7 +129,7 @@ absence::absence(group& awaited, wait_target* part, bool is_timed) noexcept {
         hold* const nearest = is_timed ? nullptr : frame_->nearest_hold();
         hold* const foreign = nearest != nullptr && nearest->issuer() != issuer ? nearest : nullptr;
         if (local != nullptr || foreign != nullptr) {
-            loans::add(stake_.emplace(awaited.stake_for(local, foreign, part, is_timed)));
+            loans::add(stake_.emplace(awaited.stake_for(local, foreign, part, place, is_timed)));
         }
     }
     frame_->leave();

@@ -149,8 +149,9 @@ public:
     /// A wait for a branch of a join.
     absence() noexcept;
 
-    /// A wait for `awaited`, or for one `part` of it: a task, or the caller's own request.
-    absence(group& awaited, wait_target* part, bool is_timed) noexcept;
+    /// A wait for `awaited`, or for one `part` of it: a task, or the caller's own request. With
+    /// a `place` and no `part`, a wait for room in its backlog.
+    absence(group& awaited, wait_target* part, bool is_timed, place_wait* place = nullptr) noexcept;
 
     absence(const absence&) = delete;
     absence& operator=(const absence&) = delete;

@@ -151,11 +151,12 @@ public:
         return {gate_,   permit.portion, weight_of(permit.portion), &queues_->at_gate, task,
                 lender_, permit.loan};
     }
-    [[nodiscard]] stake stake_for(hold* local, hold* foreign, wait_target* part,
+    [[nodiscard]] stake stake_for(hold* local, hold* foreign, wait_target* part, place_wait* place,
                                   bool is_timed) noexcept {
         return {.issuer = &gate_,
                 .company = &queues_->at_gate,
                 .target = part != nullptr ? part : &queues_->at_gate.all_tasks,
+                .place = place,
                 .local = local,
                 .foreign = foreign,
                 .may_lend = lends_ && local != nullptr && local == lender_.get(),
@@ -235,6 +236,7 @@ private:
     [[nodiscard]] bool suits_fast_track(const request_view& wanted, patience wait) const noexcept;
 
     // backlog.cpp
+    [[nodiscard]] refusal after_queueing_for_place() const noexcept;
     refusal keep_place(const request_view& wanted) noexcept;
     refusal take_place(const request_view& wanted, patience wait) noexcept;
     void enqueue(application& entry, const request_view& wanted, task_maker make);

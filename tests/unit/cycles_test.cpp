@@ -117,5 +117,62 @@ POOL_TEST("a producer ahead of a holder's future is not refused in its place", p
     CHECK(producer_heard == refusal::none);
 }
 
+POOL_TEST("a holder whose wait for a place has ended is on no cycle", pools::growing) {
+    for (int round = 0; round < 20; ++round) {
+        const bool is_turned_away = round % 2 == 1;
+        const limiter first = limiter::fixed(1);
+        const limiter second = limiter::fixed(1);
+        task_group on_first(pool, first);
+        task_group on_second(pool, second, {.backlog = 1});
+        event holder_runs;
+        event go_on;
+        const auto cross = [&] { CHECK(try_child(first, 1) == refusal::none); };
+        on_second.spawn([&] {
+            go_on.wait();
+            if (!is_turned_away) return;
+            on_second.close();
+            cross();
+        });
+        on_second.spawn(cross);
+        on_first.spawn([&] {
+            holder_runs.set();
+            CHECK(refusal_thrown_by([&] { on_second.spawn(do_nothing); }) !=
+                  refusal::would_deadlock);
+        });
+        holder_runs.wait();
+        std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        go_on.set();
+        CHECK(on_first.wait());
+        CHECK(on_second.wait());
+    }
+}
+
+POOL_TEST("a cycle through full backlogs refuses a holder, not what fills them", pools::growing) {
+    for (const std::int64_t first_backlog : {0, 1, 0, 1}) {
+        task_group on_first(pool, 1, {.backlog = first_backlog});
+        task_group on_second(pool, 1, {.backlog = 1});
+        event backlogs_are_full;
+        std::atomic<int> refused = 0;
+        std::atomic<int> bystanders = 0;
+        countdown both_are_through(2);
+        const auto cross_to = [&](task_group& other) {
+            backlogs_are_full.wait();
+            if (refusal_thrown_by([&] { other.spawn(do_nothing); }) == refusal::would_deadlock)
+                ++refused;
+            both_are_through.count_down();
+        };
+        on_first.spawn([&] { cross_to(on_second); });
+        on_second.spawn([&] { cross_to(on_first); });
+        if (first_backlog > 0) on_first.spawn([&] { ++bystanders; });
+        on_second.spawn([&] { ++bystanders; });
+        backlogs_are_full.set();
+        both_are_through.wait();
+        CHECK(on_first.wait());
+        CHECK(on_second.wait());
+        CHECK(refused == 1);
+        CHECK(bystanders == first_backlog + 1);
+    }
+}
+
 }  // namespace
 }  // namespace tollgate::test
