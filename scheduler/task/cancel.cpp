@@ -67,6 +67,9 @@ group* group::continue_cancelling() noexcept {
         const std::lock_guard guard(lock());
         if (auto* const child = static_cast<group*>(reach_child())) {
             child->unfinished_.add(1);
+            // Now, since another canceller will pass it by. The pin holds back its waiters until
+            // begin_cancelling() has done the rest. Seq_cst: as there.
+            child->cancelled_.exchange(true, order::seq_cst);
             return child;
         }
         if (const stop_state* stop = stop_.load(order::relaxed)) source = stop->source;
