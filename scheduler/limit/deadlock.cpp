@@ -94,7 +94,7 @@ private:
     /// False if it is not frozen. Its next review must then search, though it may see no change.
     static bool is_still_frozen(loans& books) noexcept {
         if (books.is_frozen()) return true;
-        ++books.version_;
+        books.forget_search();
         return false;
     }
 
@@ -164,7 +164,9 @@ private:
             if (named < most_names)
                 names.append(named == 0 ? "" : ", ").append(name_of(books.gate_));
             if (named++ == most_names) names.append(" and others");
-            return !books.find_way_out(queue, is_involved);
+            if (!books.find_way_out(queue, is_involved)) return true;
+            if (books.may_admit_later()) books.gate_.rules().put_off_search();
+            return false;
         };
         const auto has_no_victim = [&](loans& books, locked_queue& queue) {
             return !books.refuse_one(queue, is_involved, [&] { return names; });
@@ -187,7 +189,9 @@ private:
 /// then withdrawn, which brings another review.
 bool loans::is_frozen() const noexcept {
     if (idle_.permits + away_.permits == 0 || timed_ > 0 || loose_ > 0) return false;
-    const bool is_paused = gate_.is_plain() && counter(gate_.permits()).is_ushered();
+    // A pause matters only to a queue, and without one nobody keeps time for its end.
+    const bool is_paused = gate_.is_plain() && counter(gate_.permits()).is_ushered() &&
+                           gate_.permits().length.load(order::relaxed) > 0;
     if (is_paused || gate_.limit() == 0) return false;
     const std::int64_t running = load_in_use() - (gate_.is_plain() ? away_.weight : away_.permits);
     if (running > parked_.load(order::seq_cst)) return false;  // pairs with park()

@@ -201,7 +201,7 @@ void loans::review() noexcept {
 }
 
 void loans::review(locked_queue& queue) noexcept {
-    // An usher reviews only while it has waiters, and a cycle may pass through a gate with none.
+    // An usher lends only while it has waiters, and a cycle may pass through a gate with none.
     counter(gate_.permits()).is_ushered() ? suspect_cycle(queue) : review_now(queue);
 }
 

@@ -36,6 +36,9 @@ public:
     void review(locked_queue& queue) noexcept;
     void review_now(locked_queue& queue) noexcept;
 
+    /// Has the next review search for a cycle, though nothing here has changed.
+    void forget_search() noexcept { ++version_; }
+
     /// Begin and end a wait. These take the locks that they need, one at a time.
     static void add(stake& awaited) noexcept;
     static void withdraw(stake& awaited) noexcept;

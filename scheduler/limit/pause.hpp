@@ -28,6 +28,7 @@ public:
         while (queue.oldest() != nullptr && !serve_again_at(end(), now, *queue.oldest())) {
             queue.dismiss(*queue.oldest(), refusal::shed);
         }
+        if (queue.oldest() == nullptr) lending_.review(queue);
     }
 
 private:

@@ -206,15 +206,31 @@ void policy::serve(locked_queue& queue) noexcept {
         has_changed_ = false;
         may_admit_later_ = false;
         review_at_ = time_point::max();
+        if (now_ >= search_at_) resume_search();
         if (lends_) lending_.review_now(queue);
         if (!has_changed_) keep_time(queue);
         if (!has_changed_) return;
     }
+    // With nobody waiting, time can admit nobody.
+    may_admit_later_ = false;
+    if (search_at_ != time_point::max()) resume_search();
+    if (lends_) lending_.review(queue);
+}
+
+void policy::put_off_search() noexcept {
+    // Never at once, or the unlock that ends one search would start the next.
+    constexpr std::chrono::milliseconds least_delay{1};
+    search_at_ = std::max(review_at_, platform::now() + least_delay);
+}
+
+void policy::resume_search() noexcept {
+    search_at_ = time_point::max();
+    lending_.forget_search();
 }
 
 /// The head of the queue is the best timekeeper, since a thread there wakes only itself.
 void policy::keep_time(locked_queue& queue) noexcept {
-    const time_point due = std::min(arbiter_.next_wake(), review_at_);
+    const time_point due = std::min({arbiter_.next_wake(), review_at_, search_at_});
     if (due == time_point::max() || queue.oldest() == nullptr) return;
     const auto* head = static_cast<const pass*>(arbiter_.blocked());
     waiter& keeper = head != nullptr ? *head->waiter_ : *queue.oldest();

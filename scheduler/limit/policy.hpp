@@ -68,6 +68,10 @@ public:
     /// Whether either of those has failed, in this review, for a reason that time may remove.
     [[nodiscard]] bool may_admit_later() const noexcept { return may_admit_later_; }
 
+    /// For a search for a cycle that gave up for that reason: has it made again when the time
+    /// comes.
+    void put_off_search() noexcept;
+
     /// A request for what `borrower` has on loan. Throws std::bad_alloc.
     [[nodiscard]] pass& open_replacement(const pass& borrower);
     static void replace_loan(pass& borrower, pass& own) noexcept { borrower.replacement_ = &own; }
@@ -100,6 +104,7 @@ private:
     void count_holder(const pass& who) noexcept;
     void count_held(const pass& who, std::int64_t sign) noexcept;
     void note_delay(const pass& who, const strategy::answer& reply) noexcept;
+    void resume_search() noexcept;
     void keep_time(locked_queue& queue) noexcept;
 
     semaphore_state& state_;
@@ -119,6 +124,7 @@ private:
     arbiter arbiter_{chain_};
     time_point now_;
     time_point review_at_ = time_point::max();
+    time_point search_at_ = time_point::max();
     std::chrono::duration<double, std::nano> waited_{};
     ceiling imposed_;
     bool has_changed_ = false;

@@ -174,5 +174,64 @@ POOL_TEST("a cycle through full backlogs refuses a holder, not what fills them",
     }
 }
 
+POOL_TEST("a cycle that closes during a pause is broken when that ends", pools::growing) {
+    for (const char* spec : {"fixed:1", "fifo:1"}) {
+        const limiter first = limiter::fixed(1);
+        limiter second = limiter::parse(spec);
+        countdown both_hold(2 + 1);
+        event is_paused;
+        std::atomic<int> refused = 0;
+        const auto cross_to = [&](const limiter& other) {
+            both_hold.count_down();
+            is_paused.wait();
+            if (try_child(other, 1) == refusal::would_deadlock) ++refused;
+        };
+        task_group on_first(pool, first);
+        task_group on_second(pool, second);
+        on_first.spawn([&] { cross_to(second); });
+        on_second.spawn([&] { cross_to(first); });
+        both_hold.arrive_and_wait();
+        second.pause_for(std::chrono::milliseconds(30));
+        is_paused.set();
+        CHECK(on_first.wait());
+        CHECK(on_second.wait());
+        CHECK(refused == 1);
+    }
+}
+
+/// A holder of another limiter waits for a task on `second`, which waits for that holder's permit.
+/// Nothing is queued at `second`. `prepare` runs once both hold, and may use the task's group.
+void check_cycle_through_future(scheduler& pool, const limiter& second,
+                                const std::function<void(task_group&)>& prepare) {
+    const limiter first = limiter::fixed(1);
+    countdown both_hold(2 + 1);
+    event close_the_cycle;
+    task_group on_first(pool, first);
+    task_group on_second(pool, second);
+    auto answer = on_second.async([&] {
+        both_hold.count_down();
+        close_the_cycle.wait();
+        return try_child(first, 1);
+    });
+    event has_answer;
+    on_first.spawn([&] {
+        both_hold.count_down();
+        CHECK(answer.get() == refusal::would_deadlock);
+        has_answer.set();
+    });
+    both_hold.arrive_and_wait();
+    prepare(on_second);
+    close_the_cycle.set();
+    has_answer.wait();  // not a group's wait, which would give back this thread's credit
+    CHECK(on_first.wait());
+    CHECK(on_second.wait());
+}
+
+POOL_TEST("a pause does not hide a cycle at a limiter with no queue", pools::growing) {
+    limiter second = limiter::fixed(1);
+    check_cycle_through_future(pool, second,
+                               [&](task_group&) { second.pause_for(std::chrono::hours(1)); });
+}
+
 }  // namespace
 }  // namespace tollgate::test
