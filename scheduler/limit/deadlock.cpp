@@ -70,6 +70,7 @@ public:
 
     void resume() noexcept override {
         const std::unique_ptr<deadlock_search> self(this);
+        start_->recall();
         try {
             do {
                 is_stale_ = false;
@@ -217,8 +218,9 @@ void loans::break_deadlock(locked_queue& queue) noexcept {
 
 /// The last gate of a cycle to freeze finds the others frozen, so each searches as it freezes.
 void loans::suspect_cycle(locked_queue& queue) noexcept {
-    if (visitors_ == 0 || departures_.first == nullptr || searched_version_ == version_) return;
-    if (!is_frozen()) return;
+    if (!may_be_on_cycle_.load(order::relaxed)) return;
+    // While permits are cached there is no telling, so the search begins by recalling them.
+    if (!gate_.is_caching() && (searched_version_ == version_ || !is_frozen())) return;
     auto* search = new (std::nothrow) deadlock_search(departures_.first->foreign->from_.issuer);
     if (search == nullptr) return;
     searched_version_ = version_;

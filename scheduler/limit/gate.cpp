@@ -190,8 +190,9 @@ refusal gate::after_queueing(std::int64_t weight, int priority) noexcept {
 void gate::consider_caching() noexcept {
     if (admitted_.load(order::relaxed) < cache_at_.load(order::relaxed) || cache_.is_on()) return;
     const counter permits(permits_);
-    if (permits.has_waiters() || permits.is_ushered() || !cache_.turn_on()) return;
-    if (permits.has_waiters() || permits.is_closed()) recall();
+    if (permits.has_waiters() || permits.is_ushered() || loans_.may_be_on_cycle()) return;
+    if (!cache_.turn_on()) return;
+    if (permits.has_waiters() || permits.is_closed() || loans_.may_be_on_cycle()) recall();
 }
 
 void gate::close_tab(tab& mine) noexcept {

@@ -137,6 +137,14 @@ public:
     /// For a producer whose task was just admitted. Turns the cache on if nobody has waited lately.
     void consider_caching() noexcept;
 
+    [[nodiscard]] bool is_caching() const noexcept {
+        platform::full_fence();  // pairs with consider_caching()
+        return cache_.is_on();
+    }
+
+    /// Turns the cache off and frees what it held. Not under the queue's lock.
+    void recall() noexcept;
+
     /// Null unless the cache is on.
     [[nodiscard]] tab* open_tab() noexcept { return cache_.is_on() ? cache_.open_tab() : nullptr; }
     void close_tab(tab& mine) noexcept;
@@ -178,7 +186,6 @@ private:
     bool take_polling(std::int64_t weight) noexcept;
     bool take_credit(tab& credit) noexcept;
     bool collect() noexcept;
-    void recall() noexcept;
     void recall_and_wait() noexcept;
     refusal after_queueing(std::int64_t weight, int priority) noexcept;
 

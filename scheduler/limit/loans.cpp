@@ -150,6 +150,12 @@ void loans::refile(hold& changed) noexcept {
 
 void loans::note_change() noexcept {
     ++version_;
+    const bool is_crossed =
+        visitors_ > 0 && departures_.first != nullptr && idle_.permits + away_.permits > 0;
+    if (may_be_on_cycle_.load(order::relaxed) != is_crossed) {
+        // Seq_cst: with consider_caching(), either it sees this or our review sees the cache on.
+        may_be_on_cycle_.store(is_crossed, order::seq_cst);
+    }
     // With no visitor this gate is on no cycle, so holders that are away cost its releases nothing.
     const bool is_needed = idle_.permits > 0 || (away_.permits > 0 && visitors_ > 0);
     if (needs_reviews_.load(order::relaxed) == is_needed) return;

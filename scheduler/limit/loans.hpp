@@ -36,6 +36,12 @@ public:
     void review(locked_queue& queue) noexcept;
     void review_now(locked_queue& queue) noexcept;
 
+    /// Whether waits lead both in and out, past a stalled permit. The gate must then cache nothing,
+    /// since a cached permit looks like one that is in use. This needs no lock.
+    [[nodiscard]] bool may_be_on_cycle() const noexcept {
+        return may_be_on_cycle_.load(order::seq_cst);  // pairs with note_change()
+    }
+
     /// Has the next review search for a cycle, though nothing here has changed.
     void forget_search() noexcept { ++version_; }
 
@@ -123,6 +129,7 @@ private:
 
     [[maybe_unused]] line_gap gap_;
     atomic<bool> needs_reviews_;
+    atomic<bool> may_be_on_cycle_;
     [[maybe_unused]] line_gap end_gap_;
     atomic<std::int64_t> parked_;
 };

@@ -233,5 +233,11 @@ POOL_TEST("a pause does not hide a cycle at a limiter with no queue", pools::gro
                                [&](task_group&) { second.pause_for(std::chrono::hours(1)); });
 }
 
+POOL_TEST("cached permits do not hide a cycle at a limiter with no queue", pools::growing) {
+    check_cycle_through_future(pool, limiter::fixed(1000), [](task_group& producer) {
+        for (int i = 0; i < 300; ++i) producer.spawn(do_nothing);
+    });
+}
+
 }  // namespace
 }  // namespace tollgate::test
