@@ -31,6 +31,20 @@ waiter* awaited_request(const stake& awaited) noexcept {
     return each;
 }
 
+/// Whether a wait for a place must last until a task leaves the gate's queue. With fewer tasks
+/// there than places, one is free or on its way.
+bool lacks_place(const stake& awaited) noexcept {
+    if (awaited.company->queued_tasks < awaited.place->backlog) return false;
+    const locked_queue queue(awaited.place->places);
+    return awaited.place->request != nullptr;
+}
+
+/// Does nothing if the wait has ended meanwhile, which breaks the deadlock just as well.
+void refuse_place(const place_wait& awaited) noexcept {
+    locked_queue queue(awaited.places);
+    if (awaited.request != nullptr) queue.dismiss(*awaited.request, refusal::would_deadlock);
+}
+
 std::string name_of(gate& issuer) {
     if (issuer.is_plain()) return "fixed:" + std::to_string(issuer.limit());
     std::string name;
@@ -56,6 +70,7 @@ public:
 
     void resume() noexcept override {
         const std::unique_ptr<deadlock_search> self(this);
+        start_->recall();
         try {
             do {
                 is_stale_ = false;
@@ -80,7 +95,7 @@ private:
     /// False if it is not frozen. Its next review must then search, though it may see no change.
     static bool is_still_frozen(loans& books) noexcept {
         if (books.is_frozen()) return true;
-        ++books.version_;
+        books.forget_search();
         return false;
     }
 
@@ -150,7 +165,9 @@ private:
             if (named < most_names)
                 names.append(named == 0 ? "" : ", ").append(name_of(books.gate_));
             if (named++ == most_names) names.append(" and others");
-            return !books.find_way_out(queue, is_involved);
+            if (!books.find_way_out(queue, is_involved)) return true;
+            if (books.may_admit_later()) books.gate_.rules().put_off_search();
+            return false;
         };
         const auto has_no_victim = [&](loans& books, locked_queue& queue) {
             return !books.refuse_one(queue, is_involved, [&] { return names; });
@@ -173,10 +190,17 @@ private:
 /// then withdrawn, which brings another review.
 bool loans::is_frozen() const noexcept {
     if (idle_.permits + away_.permits == 0 || timed_ > 0 || loose_ > 0) return false;
-    const bool is_paused = gate_.is_plain() && counter(gate_.permits()).is_ushered();
+    // A pause matters only to a queue, and without one nobody keeps time for its end.
+    const bool is_paused = gate_.is_plain() && counter(gate_.permits()).is_ushered() &&
+                           gate_.permits().length.load(order::relaxed) > 0;
     if (is_paused || gate_.limit() == 0) return false;
     const std::int64_t running = load_in_use() - (gate_.is_plain() ? away_.weight : away_.permits);
-    return running <= parked_.load(order::seq_cst);  // pairs with park()
+    if (running > parked_.load(order::seq_cst)) return false;  // pairs with park()
+    for (const stake* each = place_waits_.first; each != nullptr;
+         each = place_wait_list::next(*each)) {
+        if (!lacks_place(*each)) return false;
+    }
+    return true;
 }
 
 void loans::break_deadlock(locked_queue& queue) noexcept {
@@ -194,8 +218,9 @@ void loans::break_deadlock(locked_queue& queue) noexcept {
 
 /// The last gate of a cycle to freeze finds the others frozen, so each searches as it freezes.
 void loans::suspect_cycle(locked_queue& queue) noexcept {
-    if (visitors_ == 0 || departures_.first == nullptr || searched_version_ == version_) return;
-    if (!is_frozen()) return;
+    if (!may_be_on_cycle_.load(order::relaxed)) return;
+    // While permits are cached there is no telling, so the search begins by recalling them.
+    if (!gate_.is_caching() && (searched_version_ == version_ || !is_frozen())) return;
     auto* search = new (std::nothrow) deadlock_search(departures_.first->foreign->from_.issuer);
     if (search == nullptr) return;
     searched_version_ = version_;
@@ -241,14 +266,17 @@ bool loans::refuse_one(locked_queue& queue, stake_filter is_involved,
                        function_ref<std::string()> limiters) const noexcept {
     for (const stake* each = stakes_.first; each != nullptr; each = stake_list::next(*each)) {
         if (each->is_timed || !is_involved(*each)) continue;
-        waiter* const victim = awaited_request(*each);
-        if (victim == nullptr) continue;
+        // One that wants a place is refused itself: the tasks that fill the backlog may be
+        // anyone's.
+        waiter* const victim = each->place == nullptr ? awaited_request(*each) : nullptr;
+        if (victim == nullptr && each->place == nullptr) continue;
         try {
             each->company->cycle = std::make_unique<const std::string>(limiters());
         } catch (const std::bad_alloc&) {
             each->company->cycle.reset();
         }
-        queue.dismiss(*victim, refusal::would_deadlock);
+        victim != nullptr ? queue.dismiss(*victim, refusal::would_deadlock)
+                          : refuse_place(*each->place);
         return true;
     }
     return false;

@@ -52,6 +52,10 @@ void loans::count_stake(stake& awaited, int delta) noexcept {
     if (!awaited.is_timed) {
         target.untimed_stakes += delta;
         if (target.obstacles == 0) loose_ += delta;
+        if (awaited.place != nullptr) {
+            (delta > 0 ? place_wait_list::push_front : place_wait_list::remove)(place_waits_,
+                                                                                awaited);
+        }
     }
     if (awaited.local == nullptr) return note_change();
 
@@ -146,6 +150,12 @@ void loans::refile(hold& changed) noexcept {
 
 void loans::note_change() noexcept {
     ++version_;
+    const bool is_crossed =
+        visitors_ > 0 && departures_.first != nullptr && idle_.permits + away_.permits > 0;
+    if (may_be_on_cycle_.load(order::relaxed) != is_crossed) {
+        // Seq_cst: with consider_caching(), either it sees this or our review sees the cache on.
+        may_be_on_cycle_.store(is_crossed, order::seq_cst);
+    }
     // With no visitor this gate is on no cycle, so holders that are away cost its releases nothing.
     const bool is_needed = idle_.permits > 0 || (away_.permits > 0 && visitors_ > 0);
     if (needs_reviews_.load(order::relaxed) == is_needed) return;
@@ -197,7 +207,7 @@ void loans::review() noexcept {
 }
 
 void loans::review(locked_queue& queue) noexcept {
-    // An usher reviews only while it has waiters, and a cycle may pass through a gate with none.
+    // An usher lends only while it has waiters, and a cycle may pass through a gate with none.
     counter(gate_.permits()).is_ushered() ? suspect_cycle(queue) : review_now(queue);
 }
 

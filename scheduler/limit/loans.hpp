@@ -36,6 +36,15 @@ public:
     void review(locked_queue& queue) noexcept;
     void review_now(locked_queue& queue) noexcept;
 
+    /// Whether waits lead both in and out, past a stalled permit. The gate must then cache nothing,
+    /// since a cached permit looks like one that is in use. This needs no lock.
+    [[nodiscard]] bool may_be_on_cycle() const noexcept {
+        return may_be_on_cycle_.load(order::seq_cst);  // pairs with note_change()
+    }
+
+    /// Has the next review search for a cycle, though nothing here has changed.
+    void forget_search() noexcept { ++version_; }
+
     /// Begin and end a wait. These take the locks that they need, one at a time.
     static void add(stake& awaited) noexcept;
     static void withdraw(stake& awaited) noexcept;
@@ -56,6 +65,7 @@ private:
     friend class deadlock_search;
 
     using stake_list = list_of<stake, &stake::in_gate>;
+    using place_wait_list = list_of<stake, &stake::in_place_waits>;
     using departure_list = list_of<stake, &stake::in_departures>;
     using prospect_list = list_of<cohort, &cohort::in_prospects>;
     using lender_list = list_of<hold, &hold::in_lenders_>;
@@ -101,10 +111,11 @@ private:
 
     gate& gate_;
 
-    list_ends<stake> stakes_;      // the waits at this gate, newest first
-    list_ends<stake> departures_;  // the waits of its holders at other gates
-    std::int64_t visitors_ = 0;    // of `stakes_`, those under another gate's permit
-    std::int64_t loose_ = 0;       // of `stakes_`, the untimed ones with no obstacle
+    list_ends<stake> stakes_;       // the waits at this gate, newest first
+    list_ends<stake> departures_;   // the waits of its holders at other gates
+    list_ends<stake> place_waits_;  // of `stakes_`, the untimed ones for a place in a backlog
+    std::int64_t visitors_ = 0;     // of `stakes_`, those under another gate's permit
+    std::int64_t loose_ = 0;        // of `stakes_`, the untimed ones with no obstacle
 
     total idle_;               // stalled, with a wait at this gate
     total away_;               // stalled, with waits at other gates only
@@ -118,6 +129,7 @@ private:
 
     [[maybe_unused]] line_gap gap_;
     atomic<bool> needs_reviews_;
+    atomic<bool> may_be_on_cycle_;
     [[maybe_unused]] line_gap end_gap_;
     atomic<std::int64_t> parked_;
 };

@@ -116,7 +116,7 @@ absence::absence() noexcept {
     if (frame_ != nullptr) frame_->leave();
 }
 
-absence::absence(group& awaited, wait_target* part, bool is_timed) noexcept {
+absence::absence(group& awaited, wait_target* part, bool is_timed, place_wait* place) noexcept {
     if (frame_ == nullptr) return;
     if (const gate* issuer = awaited.gate_or_null()) {
         try {
@@ -129,19 +129,24 @@ absence::absence(group& awaited, wait_target* part, bool is_timed) noexcept {
         hold* const nearest = is_timed ? nullptr : frame_->nearest_hold();
         hold* const foreign = nearest != nullptr && nearest->issuer() != issuer ? nearest : nullptr;
         if (local != nullptr || foreign != nullptr) {
-            loans::add(stake_.emplace(awaited.stake_for(local, foreign, part, is_timed)));
+            loans::add(stake_.emplace(awaited.stake_for(local, foreign, part, place, is_timed)));
         }
     }
     frame_->leave();
 }
 
-hold* absence::end() noexcept {
+void absence::stop_waiting() noexcept {
+    if (frame_ == nullptr) return;
     if (stake_) loans::withdraw(*stake_);
-    return std::exchange(frame_, nullptr)->begin_entry();
+    lent_ = std::exchange(frame_, nullptr)->begin_entry();
+}
+
+hold* absence::end() noexcept {
+    stop_waiting();
+    return std::exchange(lent_, nullptr);
 }
 
 absence::~absence() {
-    if (frame_ == nullptr) return;
     if (hold* lent = end()) lent->redeem();
 }
 

@@ -149,18 +149,24 @@ public:
     /// A wait for a branch of a join.
     absence() noexcept;
 
-    /// A wait for `awaited`, or for one `part` of it: a task, or the caller's own request.
-    absence(group& awaited, wait_target* part, bool is_timed) noexcept;
+    /// A wait for `awaited`, or for one `part` of it: a task, or the caller's own request. With
+    /// a `place` and no `part`, a wait for room in its backlog.
+    absence(group& awaited, wait_target* part, bool is_timed, place_wait* place = nullptr) noexcept;
 
     absence(const absence&) = delete;
     absence& operator=(const absence&) = delete;
     ~absence();
+
+    /// Its last touch of the awaited group, which leaves only the permit to be waited for. It must
+    /// come before a task is launched there, since the group may be destroyed once that has ended.
+    void stop_waiting() noexcept;
 
     /// For a coroutine, in place of the destructor. As frame::begin_entry().
     [[nodiscard]] hold* end() noexcept;
 
 private:
     frame* frame_ = frame::current();
+    hold* lent_ = nullptr;
     std::optional<stake> stake_;
 };
 
