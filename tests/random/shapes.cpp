@@ -113,7 +113,7 @@ std::int64_t run_chain_program(dice roll, int workers) {
     std::vector<std::promise<void>> ends(length);
     std::vector<std::shared_future<void>> ended;
     ended.reserve(length);
-    for (std::promise<void>& each : ends) ended.push_back(each.get_future());
+    for (std::promise<void>& each : ends) ended.emplace_back(each.get_future());
 
     std::optional<task_group> group;
     roll.one_in(2) ? group.emplace(pool, roll.between(1, 1000)) : group.emplace(pool);
