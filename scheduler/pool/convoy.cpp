@@ -2,7 +2,9 @@
 // starting, and when it gives that up. throttle.hpp says why.
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <span>
 #include <utility>
 
 #include "pool/pool.hpp"
@@ -49,7 +51,8 @@ throttle::convoy* worker::join_convoy(const void* resource, const interest& need
 /// Sleeps until the wait ends, or until it seems that holding jobs back does harm. The task is then
 /// *excused* from convoys for good, and has left this one.
 void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joined,
-                             const pool* elsewhere) noexcept {
+                             const interest& needs) noexcept {
+    const pool* const elsewhere = needs.elsewhere;
     const pool& server = elsewhere != nullptr ? *elsewhere : home_;
     bool was_idle = false;
     for (nanoseconds poll = shortest_convoy_poll; !works_while_waiting();) {
@@ -57,6 +60,8 @@ void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joi
         const std::int64_t stalls = server.stalls();
         event.doze(std::min(until, deadline::after(poll)));
         if (event.is_set() || has_passed(until)) return;
+
+        if (joined.last_move() == moved && release_needed_jobs(needs.limit_tag)) continue;
 
         // If nothing computes, the convoy waits for sleepers or for a held job, and threads are
         // what it needs. Another pool makes use of more callers for as long as its own tasks block.
@@ -80,13 +85,26 @@ void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joi
     return std::ranges::none_of(home_.threads(), needs_it) && home_.convoys().hold(work);
 }
 
-/// For a thread that has just shown its target, which may have been held back since it last looked.
-void worker::unhold(const void* target) noexcept {
-    const auto is_ours = [target](const job& work) { return &work == target; };
-    if (job* held = home_.overflow().take_if(is_ours, search_reach)) {
-        home_.overflow().put_awaited(*held);
-        idle_.announce();
+/// For a convoy that has stopped. Jobs that were held back before anyone needed them may be what it
+/// needs now: those with its permits, and the branches that sleeping threads wait for.
+bool worker::release_needed_jobs(const void* limit_tag) noexcept {
+    constexpr std::size_t reach = 65'536;  // a millisecond's search
+    std::array<const void*, 32> branches{};
+    std::size_t count = 0;
+    for (const worker& each : home_.threads()) {
+        const void* const target = each.shown.target.load(order::relaxed);
+        const bool is_in_join = each.shown.resource.load(order::relaxed) == nullptr;
+        if (target != nullptr && is_in_join && count < branches.size()) branches[count++] = target;
     }
+    const std::span awaited(branches.data(), count);
+    const auto is_needed = [&](const job& work) {
+        return (limit_tag != nullptr && work.owner->limit_tag() == limit_tag) ||
+               std::ranges::find(awaited, &work) != awaited.end();
+    };
+    if (limit_tag == nullptr && awaited.empty()) return false;
+    if (!home_.overflow().release_held(is_needed, reach)) return false;
+    idle_.announce();
+    return true;
 }
 
 }  // namespace tollgate::detail

@@ -66,6 +66,19 @@ job* overflow_list::take_if_among(const atomic<set>& lists, filter wanted,
     return nullptr;
 }
 
+bool overflow_list::release_held(filter wanted, std::size_t reach) noexcept {
+    const std::lock_guard guard(lock_);
+    bool has_released = false;
+    for (std::size_t list = first_held; list < deferred; ++list) {
+        while (job* found = lists_[list].take_if(wanted, reach)) {
+            lists_[awaited].put(*note_taken(list, found), found->owner->origin().depth);
+            has_released = true;
+        }
+    }
+    if (has_released) publish(stocked_.load(order::relaxed) | bit(awaited));
+    return has_released;
+}
+
 job* overflow_list::note_taken(std::size_t list, job* taken) noexcept {
     if (lists_[list].is_empty()) publish(stocked_.load(order::relaxed) & ~bit(list));
     return taken;

@@ -57,6 +57,10 @@ public:
         return take_if_among(stocked_, wanted, reach);
     }
 
+    /// Moves every held job that is `wanted`, among the oldest `reach` of each list and depth, to
+    /// the awaited list. False if there is none.
+    [[nodiscard]] bool release_held(filter wanted, std::size_t reach) noexcept;
+
     [[nodiscard]] bool looks_empty() const noexcept { return open_.load(order::relaxed) == 0; }
     [[nodiscard]] bool has_resumed() const noexcept {
         return (open_.load(order::relaxed) & bit(resumed)) != 0;

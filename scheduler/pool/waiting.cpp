@@ -27,6 +27,10 @@ constexpr nanoseconds help_slice{platform::sized(2000, 0)};
 /// list, or digging again and again would be quadratic.
 constexpr std::size_t most_put_back = 16;
 
+/// How far it looks into each overflow list, for the same reason. That is past what a few blocked
+/// threads can leave of a loop, or each of its waiters would sleep and need a thread in its place.
+constexpr std::size_t search_reach = 256;
+
 /// A group that has fed its waiter this many more jobs than were queued may be feeding it for ever.
 constexpr std::int64_t self_feeding_jobs = 4096;
 
@@ -204,7 +208,6 @@ bool worker::wait(latch& event, deadline until, const interest* needs,
     if (needs != nullptr && home_.has_monitor()) leave_behind(wanted);
     throttle::convoy* const convoy = join_convoy(resource, wanted);
     const wait_gauges outer = shown.exchange({event.word(), resource, wanted.target});
-    if (wanted.target != nullptr && home_.convoys().is_active()) unhold(wanted.target);
     step_away();
     count_waiter(1);
 
@@ -233,7 +236,7 @@ bool worker::sleep(latch& event, deadline until, const interest& needs,
     if (needs.limit_tag != nullptr && needs.target == nullptr) {
         for (int i = 0; i < gate_yields && !event.is_set(); ++i) platform::yield();
     }
-    if (convoy != nullptr) sleep_in_convoy(event, until, *convoy, needs.elsewhere);
+    if (convoy != nullptr) sleep_in_convoy(event, until, *convoy, needs);
     while (!event.is_set() && !has_passed(until) && !works_while_waiting()) event.doze(until);
     return is_tagged && event.untag(*this);
 }

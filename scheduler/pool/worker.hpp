@@ -216,11 +216,6 @@ private:
     using run_queue = basic_lane<platform::sized(128, 2)>;
     static_assert(run_queue::capacity >= injector::bundle_size);
 
-    /// How far a waiter looks into each overflow list. Without a bound, waiting again and again
-    /// would be quadratic. It is past what a few blocked threads can leave of a loop, or each of
-    /// that loop's waiters would sleep, and need a thread in its place.
-    static constexpr std::size_t search_reach = 256;
-
     // worker.cpp
     void become_current() noexcept;
     bool rest() noexcept;
@@ -264,9 +259,9 @@ private:
     // convoy.cpp
     throttle::convoy* join_convoy(const void* resource, const interest& needs) noexcept;
     void sleep_in_convoy(latch& event, deadline until, throttle::convoy& joined,
-                         const pool* elsewhere) noexcept;
+                         const interest& needs) noexcept;
     [[nodiscard]] bool holds_back(job& work) noexcept;
-    void unhold(const void* target) noexcept;
+    [[nodiscard]] bool release_needed_jobs(const void* limit_tag) noexcept;
 
     // preemption.cpp
     [[nodiscard]] bool has_kept_others_waiting() noexcept;
