@@ -28,6 +28,9 @@ add_library(tollgate_bench_harness STATIC
     workloads/work.cpp)
 target_include_directories(tollgate_bench_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_features(tollgate_bench_harness PUBLIC cxx_std_20)
+# A tight loop that straddles two cache lines can run at half speed. Left to the linker, that would
+# decide rows in which every peer compiles to the same loop.
+target_compile_options(tollgate_bench_harness PUBLIC -falign-loops=64)
 target_link_libraries(tollgate_bench_harness PUBLIC Threads::Threads PRIVATE fmt::fmt)
 tollgate_strict(tollgate_bench_harness)
 
