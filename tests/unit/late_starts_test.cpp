@@ -44,7 +44,7 @@ TEST_CASE("tasks that were admitted while the pool was busy start at the rate") 
 }
 
 TEST_CASE("coroutines that are resumed together go on at the rate") {
-    scheduler pool({.workers = 1});
+    scheduler pool({.workers = 1, .spares = 0});
     const limiter gate = limiter::parse("rate:50/s");
     gate.set_limit(0);
     steady_clock::time_point last;
