@@ -21,6 +21,29 @@ bool is_silent() {
            std::ranges::count_if(thread_ids(), is_asleep) + 1 == std::ssize(thread_ids());
 }
 
+void check_that_a_burst_is_given_back(bool from_a_task) {
+    constexpr int burst = 10'000'000;
+    constexpr std::int64_t documented_bound = 24 * mebibyte;
+    check_in_child([&] {
+        // With one worker, kept busy, every task is queued before any runs.
+        scheduler pool({.workers = 1, .spares = 0});
+        task_group group(pool);
+        int ran = 0;
+        const std::int64_t before = resident_bytes();
+        const auto spawn_burst = [&] {
+            for (int i = 0; i < burst; ++i) group.spawn([&] { ++ran; });
+            CHECK(resident_bytes() - before > 4 * documented_bound);
+        };
+        event queued;
+        group.spawn([&] { from_a_task ? spawn_burst() : queued.wait(); });
+        if (!from_a_task) spawn_burst();
+        queued.set();
+        CHECK(eventually([&] { return static_cast<bool>(group.wait_for(0s)); }));
+        CHECK(ran == burst);
+        CHECK(eventually([&] { return resident_bytes() - before < documented_bound; }));
+    });
+}
+
 TEST_SUITE("footprint" * doctest::skip(sanitized || emulated)) {
     TEST_CASE("spares retire, and then an idle pool makes no wake-ups") {
         check_in_child([] {
@@ -54,30 +77,12 @@ TEST_SUITE("footprint" * doctest::skip(sanitized || emulated)) {
         });
     }
 
-    TEST_CASE("the memory of a burst of ten million tasks is given back") {
-        constexpr int burst = 10'000'000;
-        constexpr std::int64_t documented_bound = 24 * mebibyte;
-        for (const bool from_a_task : {false, true}) {
-            CAPTURE(from_a_task);
-            check_in_child([&] {
-                // With one worker, kept busy, every task is queued before any runs.
-                scheduler pool({.workers = 1, .spares = 0});
-                task_group group(pool);
-                int ran = 0;
-                const std::int64_t before = resident_bytes();
-                const auto spawn_burst = [&] {
-                    for (int i = 0; i < burst; ++i) group.spawn([&] { ++ran; });
-                    CHECK(resident_bytes() - before > 4 * documented_bound);
-                };
-                event queued;
-                group.spawn([&] { from_a_task ? spawn_burst() : queued.wait(); });
-                if (!from_a_task) spawn_burst();
-                queued.set();
-                CHECK(eventually([&] { return static_cast<bool>(group.wait_for(0s)); }));
-                CHECK(ran == burst);
-                CHECK(eventually([&] { return resident_bytes() - before < documented_bound; }));
-            });
-        }
+    TEST_CASE("the memory of a burst of ten million tasks from outside is given back") {
+        check_that_a_burst_is_given_back(false);
+    }
+
+    TEST_CASE("the memory of a burst of ten million tasks from a task is given back") {
+        check_that_a_burst_is_given_back(true);
     }
 
     TEST_CASE("memory follows the limit and not the number of tasks or producers") {
