@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <stop_token>
 
 #include "sync/timer.hpp"
@@ -15,6 +16,18 @@ constexpr std::chrono::nanoseconds overtaking_limit{platform::sized(1'000'000, 1
 
 /// With the kernel's timer slack, about ten times what another wake would cost the releaser.
 constexpr std::chrono::microseconds beaten_nap{20};
+
+/// Tells ThreadSanitizer that a stop callback which has just been destroyed waited for its caller.
+/// In a sanitized program the linker may pair that program's copy of request_stop() with our own
+/// unsanitized copy of the wait. Which word of the callback they meet on is not public.
+template <class Callback>
+void annotate_destroyed([[maybe_unused]] Callback& storage) noexcept {
+#if !defined(TOLLGATE_THREAD_SANITIZER) && !defined(TOLLGATE_MODEL_PLATFORM)
+    if (__tsan_acquire == nullptr) return;
+    const std::span bytes = std::as_writable_bytes(std::span(&storage, 1));
+    for (std::size_t at = 0; at < bytes.size(); at += sizeof(int)) __tsan_acquire(&bytes[at]);
+#endif
+}
 
 class sleeper final : public waiter, private timer {
 public:
@@ -44,6 +57,10 @@ public:
             }
         } while (verdict == refusal::full && !compete());
         if (busy_host_ != nullptr) busy_host_->disarm(*this);
+        if (on_stop) {
+            on_stop.reset();
+            annotate_destroyed(on_stop);
+        }
         return {.verdict = verdict, .loan = loan};
     }
 
