@@ -1,6 +1,7 @@
 #include "sync/sleeper.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stop_token>
@@ -17,17 +18,29 @@ constexpr std::chrono::nanoseconds overtaking_limit{platform::sized(1'000'000, 1
 /// With the kernel's timer slack, about ten times what another wake would cost the releaser.
 constexpr std::chrono::microseconds beaten_nap{20};
 
-/// Tells ThreadSanitizer that a stop callback which has just been destroyed waited for its caller.
-/// In a sanitized program the linker may pair that program's copy of request_stop() with our own
+/// A stop callback that tells ThreadSanitizer that its destructor waited for its caller. In a
+/// sanitized program the linker may pair that program's copy of request_stop() with our own
 /// unsanitized copy of the wait. Which word of the callback they meet on is not public.
-template <class Callback>
-void annotate_destroyed([[maybe_unused]] Callback& storage) noexcept {
+template <class F>
+class annotated_stop_callback {
+public:
+    annotated_stop_callback(const std::stop_token& token, F f) noexcept : callback_(token, f) {}
+
+private:
+    struct acquire_every_word {
+        void operator()([[maybe_unused]] std::stop_callback<F>* ended) const noexcept {
 #if !defined(TOLLGATE_THREAD_SANITIZER) && !defined(TOLLGATE_MODEL_PLATFORM)
-    if (__tsan_acquire == nullptr) return;
-    const std::span bytes = std::as_writable_bytes(std::span(&storage, 1));
-    for (std::size_t at = 0; at < bytes.size(); at += sizeof(int)) __tsan_acquire(&bytes[at]);
+            if (__tsan_acquire == nullptr) return;
+            const std::span bytes = std::as_writable_bytes(std::span(ended, 1));
+            for (std::size_t at = 0; at < bytes.size(); at += sizeof(int))
+                __tsan_acquire(&bytes[at]);
 #endif
-}
+        }
+    };
+
+    std::unique_ptr<std::stop_callback<F>, acquire_every_word> annotation_{&callback_};
+    std::stop_callback<F> callback_;  // destroyed first
+};
 
 class sleeper final : public waiter, private timer {
 public:
@@ -43,7 +56,7 @@ public:
 
     admission run(function_ref<refusal()> on_queued) noexcept {
         const auto cancel = [this] { leave(refusal::cancelled); };
-        std::optional<std::stop_callback<decltype(cancel)>> on_stop;
+        std::optional<annotated_stop_callback<decltype(cancel)>> on_stop;
 
         counter(state_).enqueue(*this);
         if (terms_.stop.stop_possible()) on_stop.emplace(terms_.stop.token(), cancel);
@@ -57,10 +70,6 @@ public:
             }
         } while (verdict == refusal::full && !compete());
         if (busy_host_ != nullptr) busy_host_->disarm(*this);
-        if (on_stop) {
-            on_stop.reset();
-            annotate_destroyed(on_stop);
-        }
         return {.verdict = verdict, .loan = loan};
     }
 
