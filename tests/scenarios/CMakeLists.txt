@@ -6,6 +6,8 @@ target_link_libraries(tollgate-scenarios PRIVATE tollgate-test-support)
 tollgate_add_suite(tollgate-process
     exit_test.cpp footprint_test.cpp host_test.cpp process_test.cpp)
 target_link_libraries(tollgate-process PRIVATE tollgate-test-support)
+# Unoptimized, a burst of ten million tasks needs a CPU of its own to end before the watchdog.
+set_tests_properties(scenarios.footprint PROPERTIES RUN_SERIAL ON)
 
 # A shared build does not export the reader of cgroup files, so it is compiled in.
 tollgate_add_suite(tollgate-cgroup

@@ -38,7 +38,7 @@ void check_that_a_burst_is_given_back(bool from_a_task) {
         group.spawn([&] { from_a_task ? spawn_burst() : queued.wait(); });
         if (!from_a_task) spawn_burst();
         queued.set();
-        CHECK(eventually([&] { return static_cast<bool>(group.wait_for(0s)); }));
+        CHECK(group.wait());
         CHECK(ran == burst);
         CHECK(eventually([&] { return resident_bytes() - before < documented_bound; }));
     });
