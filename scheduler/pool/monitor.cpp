@@ -96,7 +96,7 @@ void monitor::tend_waiting_jobs(time_point now) noexcept {
 
     // A call that is out does not count: a caller may take its seat, again and again.
     if (seen.vacant() > 0 || seen.searching() > (seen.is_calling() ? 1 : 0) ||
-        !(pool_.has_paused_threads() || pool_.has_overdue(pool::urgency::batched))) {
+        !(pool_.has_paused_threads() || pool_.has_queued({}))) {
         jobs_wait_since_ = time_point::max();
         return pool_.set_starving(false);
     }

@@ -197,17 +197,22 @@ public:
 
     // Letting short work by: see preemption.cpp.
 
-    /// Each includes those before it.
-    enum class urgency : std::uint8_t {
-        none,
-        resumed,  ///< Coroutines that are ready.
-        queued,   ///< Jobs in the injector, in the overflow list, or left by a thread with no seat.
-        batched,  ///< Jobs from outside in a busy worker's run queue.
+    /// Kinds of job that may be let by.
+    struct job_kinds {
+        bool resumed = true;   ///< Coroutines that are ready.
+        bool injected = true;  ///< From outside: in the injector, or left by a thread with no seat.
+        bool batched = true;   ///< From outside, in a busy worker's run queue.
+        bool left_over = true;  ///< The rest of the overflow list, and of what such threads left.
+
+        [[nodiscard]] bool covers_injected_jobs_of(const worker& holder) const noexcept {
+            return holder.has_injected_jobs() &&
+                   (batched || (injected && holder.has_stranded_jobs()));
+        }
     };
 
     /// What may be let by now. The more interlopers are under way, the less.
-    [[nodiscard]] urgency overdue() const noexcept;
-    [[nodiscard]] bool has_overdue(urgency least) const noexcept;
+    [[nodiscard]] job_kinds overdue() const noexcept;
+    [[nodiscard]] bool has_queued(job_kinds wanted) const noexcept;
     [[nodiscard]] bool can_find_stand_in() const noexcept;
 
     [[nodiscard]] bool is_starving() const noexcept { return is_starving_.load(order::relaxed); }

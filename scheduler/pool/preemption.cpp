@@ -30,7 +30,7 @@ constexpr std::chrono::nanoseconds longest_pause = 100ms;
 constexpr std::chrono::nanoseconds longest_pause_of_one = platform::sized(20, 1) * longest_pause;
 constexpr std::chrono::nanoseconds seat_poll = 2ms;
 
-/// After a pause, a thread lets no new job by for this many times as long.
+/// After a pause for a new job, a thread lets no other by for this many times as long.
 constexpr int work_per_pause = 2;
 
 /// With no monitor, how often a thread looks at the timers and the other queues. It reads the clock
@@ -55,9 +55,9 @@ bool worker::has_kept_others_waiting() noexcept {
     if (!is_seated() && !(is_counted() && idle_.sit_down(*this))) return;
 
     const time_point began = platform::now();
-    pool::urgency least = home_.overdue();
-    if (began < undisturbed_until_) least = std::min(least, pool::urgency::resumed);
-    const bool lets_by = home_.has_overdue(least) && home_.can_find_stand_in();
+    pool::job_kinds due = home_.overdue();
+    if (began < undisturbed_until_) due.injected = due.batched = due.left_over = false;
+    const bool lets_by = home_.has_queued(due) && home_.can_find_stand_in();
     if (!lets_by && !home_.has_paused_threads()) return;
 
     settle();
@@ -70,10 +70,12 @@ bool worker::has_kept_others_waiting() noexcept {
         await_seat();
     }
     home_.count_paused(-1);
+    preempted_in_ = 0;
+    // Threads that only take turns pause all the time, and would never let anything by again.
+    if (!lets_by) return;
     const time_point ended = platform::now();
     undisturbed_until_ = std::max(undisturbed_until_, ended) + (work_per_pause * (ended - began));
     undisturbed_until_ = std::min(undisturbed_until_, ended + (work_per_pause * longest_pause));
-    preempted_in_ = 0;
 }
 
 void worker::await_seat() noexcept {
@@ -96,39 +98,49 @@ void worker::await_seat() noexcept {
     constexpr int jobs_per_turn = 8;  // or coroutines that wake each other would have it all
     const deadline until = deadline::after(interlude_time);
     int jobs = 0;
+    overdue_job next;  // what is in its own queues is of the same kind as the job before
     do {
-        job* work = deque_.pop();
-        if (work == nullptr && ++jobs % jobs_per_turn == 0) work = take_overdue();
-        if (work == nullptr) work = home_.overflow().take_resumed();
-        if (work == nullptr) work = run_queue_.take_one();
-        if (work == nullptr) work = take_overdue();
-        if (work == nullptr) break;
-        shown.is_interloper.store(true, order::relaxed);
-        run_root(*work);
+        next.work = deque_.pop();
+        if (next.work == nullptr && ++jobs % jobs_per_turn == 0) next = take_overdue();
+        if (next.work == nullptr && home_.overflow().has_resumed()) {
+            next = {.work = home_.overflow().take_resumed()};
+        }
+        if (next.work == nullptr) next.work = run_queue_.take_one();
+        if (next.work == nullptr) next = take_overdue();
+        if (next.work == nullptr) break;
+        shown.let_by_as.store(next.kind, order::relaxed);
+        run_root(*next.work);
     } while (is_seated() && !has_passed(until));
     settle();
 }
 
 /// A job that the usual order would leave waiting. Each call starts with another kind of queue.
-job* worker::take_overdue() noexcept {
-    const pool::urgency least = home_.overdue();
-    if (least < pool::urgency::queued) return home_.overflow().take_resumed();
+worker::overdue_job worker::take_overdue() noexcept {
+    const pool::job_kinds due = home_.overdue();
+    if (!due.injected) return {.work = home_.overflow().take_resumed()};
     // Its own batch may be older than any of the others, but not than another producer's jobs.
-    if (!run_queue_.looks_empty()) return take_injected();
+    if (!run_queue_.looks_empty()) return {.work = take_injected()};
 
-    const auto is_victim = [least](const worker& each) {
-        return each.has_stranded_jobs() ||
-               (least == pool::urgency::batched && each.has_injected_jobs());
+    const auto take_from = [&](std::uint32_t queue, std::uint32_t turn) -> overdue_job {
+        if (queue == 0) return {.work = take_injected()};
+        if (queue == 1) {
+            return {.work = steal(
+                        [due](const worker& each) { return due.covers_injected_jobs_of(each); })};
+        }
+        if (!due.left_over) return {.work = home_.overflow().take_resumed()};
+        return {.work = queue == 2
+                            ? home_.overflow().take_in_turn(turn)
+                            : steal([](const worker& each) { return each.has_stranded_jobs(); }),
+                .kind = interloper::leftover};
     };
-    constexpr std::uint32_t kinds = 3;
-    job* work = nullptr;
-    for (std::uint32_t tried = 0; tried < kinds && work == nullptr; ++tried) {
+    constexpr std::uint32_t queues = 4;
+    for (std::uint32_t tried = 0; tried < queues; ++tried) {
         const std::uint32_t turn = overdue_turns_++;
-        if (turn % kinds == 0) work = take_injected();
-        if (turn % kinds == 1) work = home_.overflow().take_in_turn(turn / kinds);
-        if (turn % kinds == 2) work = steal(is_victim);
+        if (const overdue_job found = take_from(turn % queues, turn / queues);
+            found.work != nullptr)
+            return found;
     }
-    return work;
+    return {};
 }
 
 /// With no monitor to ask it, a thread goes by the clock. It fires no timer here, since a stop

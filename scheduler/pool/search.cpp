@@ -134,7 +134,7 @@ job* worker::poll(nanoseconds length) noexcept {
     if (work == nullptr) work = run_queue_.take_one();
     if (work == nullptr && !let_ready_threads_by()) return nullptr;
     if (work == nullptr && was_called) {
-        if (home_.take_call_for_oldest()) work = take_overdue();
+        if (home_.take_call_for_oldest()) work = take_overdue().work;
         if (work == nullptr) work = home_.overflow().take();
         if (work == nullptr)
             work = steal([](const worker& each) { return each.has_stranded_jobs(); });
@@ -181,8 +181,8 @@ job* worker::look_around(steal_grace* grace) noexcept {
         if (!home_.has_monitor()) home_.timers().fire_due();
         home_.count_turn();
         const bool leaves_waiters = home_.overflow().has_awaited();
-        if (job* work = take_overdue()) {
-            shown.is_interloper.store(leaves_waiters, order::relaxed);
+        if (const auto [work, kind] = take_overdue(); work != nullptr) {
+            if (leaves_waiters) shown.let_by_as.store(kind, order::relaxed);
             return work;
         }
     }

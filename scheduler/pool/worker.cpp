@@ -174,7 +174,7 @@ void worker::run_root(job& work) noexcept {
         grace_.end_job();
         if (suspended_ != nullptr) finish_suspended();
     }
-    shown.is_interloper.store(false, order::relaxed);
+    shown.let_by_as.store(interloper::none, order::relaxed);
 }
 
 /// Whether it may start another job: it has a seat, and no thread that is under way lacks one.

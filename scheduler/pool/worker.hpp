@@ -47,6 +47,13 @@ public:
         const void* target = nullptr;    ///< As in interest.
     };
 
+    /// What a job was let by as, ahead of work that is under way.
+    enum class interloper : std::uint8_t {
+        none,
+        newcomer,  ///< From outside the pool, or a coroutine that had been waiting.
+        leftover,  ///< Left behind by a thread that waits.
+    };
+
     /// Written by its own thread with plain stores, and read by the monitor and by stats().
     struct gauges {
         atomic<std::int64_t> started;
@@ -54,9 +61,9 @@ public:
         atomic<std::int64_t> roots;  ///< Visits, and jobs begun with no task beneath them.
         atomic<std::int64_t> steals;
         atomic<std::int64_t> sleeps;
-        atomic<bool> limited;        ///< Whether its task runs under a limit, or descends from one.
-        atomic<bool> is_interloper;  ///< Whether its job was let by ahead of work under way.
-        atomic<bool> is_paused;      ///< Whether it sleeps at a checkpoint.
+        atomic<bool> limited;  ///< Whether its task runs under a limit, or descends from one.
+        atomic<interloper> let_by_as;
+        atomic<bool> is_paused;        ///< Whether it sleeps at a checkpoint.
         atomic<bool> queues_injected;  ///< Whether its run queue came from the injector.
 
         // As in wait_gauges.
@@ -268,7 +275,11 @@ private:
     void give_way() noexcept;
     void await_seat() noexcept;
     void run_interlude() noexcept;
-    job* take_overdue() noexcept;
+    struct overdue_job {
+        job* work = nullptr;
+        interloper kind = interloper::newcomer;
+    };
+    overdue_job take_overdue() noexcept;
 
     // inline_wait.cpp
 

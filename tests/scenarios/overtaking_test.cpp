@@ -70,6 +70,27 @@ POOL_TEST("short work passes a loop, a tree of joins and a tree of groups", pool
     check_short_work_passes(pool, [](const std::atomic<bool>& stop) { spawn_until(stop, 60); });
 }
 
+// A thread that blocks leaves pieces of the loop behind, and those are let by too. They never end.
+POOL_TEST("short work passes a loop whose items have blocked", pools::growing) {
+    std::atomic<int> naps_left = 8 * pool.workers();
+    event has_napped;
+    std::atomic<bool> stop = false;
+    task_group background(pool, {.on_error = [](const std::exception_ptr& /*enough*/) {}});
+    background.spawn([&] {
+        parallel_for(0, endless, [&](std::int64_t) {
+            throw_if(stop);
+            const int nap = naps_left > 0 ? naps_left-- : 0;
+            if (nap > 0) std::this_thread::sleep_for(10ms);
+            if (nap == 1) has_napped.set();
+        });
+    });
+    has_napped.wait();
+    for (int i = 0; i < 5; ++i) settle();
+    task_group short_work(pool);
+    short_work.spawn([&] { stop = true; });
+    CHECK(short_work.wait_for(ages));
+}
+
 POOL_TEST("short work passes for_each and a stream", pools::growing) {
     check_short_work_passes(pool, for_each_until);
     check_short_work_passes(pool, stream_until);
