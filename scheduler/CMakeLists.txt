@@ -30,16 +30,16 @@ add_library(tollgate
     sync/semaphore.cpp
     sync/sleeper.cpp
     sync/spin_lock.cpp
-    limit/arbiter.cpp
+    limit/queue_discipline.cpp
     limit/chain.cpp
     limit/deadlock.cpp
     limit/factories.cpp
     limit/gate.cpp
-    limit/hold.cpp
+    limit/shared_permit.cpp
     limit/limiter.cpp
     limit/loans.cpp
     limit/permit_cache.cpp
-    limit/policy.cpp
+    limit/chain_policy.cpp
     limit/spec.cpp
     limit/strategies/adaptive.cpp
     limit/strategies/aimd.cpp
@@ -58,11 +58,11 @@ add_library(tollgate
     pool/visit.cpp
     pool/injector.cpp
     pool/monitor.cpp
-    pool/page_cache.cpp
+    memory/page_cache.cpp
     pool/pool.cpp
     pool/producer_handle.cpp
     pool/idle_state.cpp
-    pool/task_memory.cpp
+    memory/task_memory.cpp
     pool/timers.cpp
     pool/inline_wait.cpp
     pool/waiting.cpp
@@ -76,7 +76,7 @@ add_library(tollgate
     task/default_pool.cpp
     task/error_log.cpp
     task/fast_track.cpp
-    task/fiber.cpp
+    task/driver.cpp
     task/frame.cpp
     task/future.cpp
     task/gated_loop.cpp

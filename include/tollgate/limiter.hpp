@@ -11,7 +11,7 @@
 
 #include <tollgate/deadline.hpp>
 #include <tollgate/detail/export.hpp>
-#include <tollgate/detail/share.hpp>
+#include <tollgate/detail/request_handle.hpp>
 #include <tollgate/errors.hpp>
 #include <tollgate/request.hpp>
 #include <tollgate/strategy.hpp>
@@ -62,7 +62,7 @@ private:
     friend class limiter;
 
     std::shared_ptr<detail::gate> gate_;
-    detail::share portion_;
+    detail::request_handle request_;
     tollgate::refusal refusal_ = tollgate::refusal::none;
 };
 
@@ -203,7 +203,7 @@ private:
 
     static task<permit> acquire_later(limiter self, request kept, deadline until, bool throws);
 
-    permit issue(tollgate::refusal verdict, detail::share portion) const noexcept;
+    permit issue(tollgate::refusal verdict, detail::request_handle request) const noexcept;
 
     std::shared_ptr<detail::gate> gate_;
 };

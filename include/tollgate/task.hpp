@@ -10,7 +10,7 @@
 
 #include <tollgate/deadline.hpp>
 #include <tollgate/detail/callback.hpp>
-#include <tollgate/detail/fiber.hpp>
+#include <tollgate/detail/driver.hpp>
 #include <tollgate/detail/foreign_awaiter.hpp>
 #include <tollgate/detail/result.hpp>
 
@@ -42,7 +42,7 @@ struct task_access {
     /// Throws std::logic_error for a task that is empty or has been started.
     template <class T>
     static auto& unstarted(const task<T>& coroutine) {
-        if (!coroutine.promise_ || coroutine.promise_->fiber != nullptr) reject_spent_task();
+        if (!coroutine.promise_ || coroutine.promise_->driver != nullptr) reject_spent_task();
         return *coroutine.promise_;
     }
     template <class T>
@@ -53,7 +53,7 @@ struct task_access {
     }
 };
 
-/// Runs a child on its parent's fiber, and leaves the result in the child's promise.
+/// Runs a child on its parent's driver, and leaves the result in the child's promise.
 struct completion_of : native_awaiter {
     explicit completion_of(promise_core& child) noexcept : child(&child) {}
 
@@ -107,7 +107,7 @@ template <class T>
 struct promise : promise_core, returning<T> {
     struct hand_back : std::suspend_always {
         static void await_suspend(std::coroutine_handle<promise> ended) noexcept {
-            ended.promise().fiber->next = ended.promise().parent;
+            ended.promise().driver->next = ended.promise().parent;
         }
     };
 

@@ -29,7 +29,7 @@ namespace detail {
 class group;
 
 /// How long a spawn may wait.
-struct patience {
+struct wait_mode {
     /// `brief` is `endless` up to where that would sleep, and there says `full`. It is for a
     /// coroutine, which then suspends.
     enum manner : std::uint8_t { endless, timed, brief, none };
@@ -177,7 +177,7 @@ public:
     template <task_function F, drop_handler OnDrop = detail::no_drop_handler>
     [[nodiscard]] spawn_result try_spawn(const detail::request_view& wanted, F&& f,
                                          OnDrop&& on_drop = {}) {
-        return offer(wanted, {.until = deadline::immediately(), .how = detail::patience::none},
+        return offer(wanted, {.until = deadline::immediately(), .how = detail::wait_mode::none},
                      std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
 
@@ -192,7 +192,7 @@ public:
     [[nodiscard]] spawn_result try_spawn_for(const std::chrono::duration<Rep, Period>& wait,
                                              const detail::request_view& wanted, F&& f,
                                              OnDrop&& on_drop = {}) {
-        return offer(wanted, {.until = deadline::after(wait), .how = detail::patience::timed},
+        return offer(wanted, {.until = deadline::after(wait), .how = detail::wait_mode::timed},
                      std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
 
@@ -299,7 +299,7 @@ private:
     task_group(scheduler* pool, const limiter* gate, const group_options* options);
 
     template <class F, class OnDrop>
-    spawn_result offer(const detail::request_view& wanted, detail::patience wait, F&& f,
+    spawn_result offer(const detail::request_view& wanted, detail::wait_mode wait, F&& f,
                        OnDrop&& on_drop) {
         using task = detail::closure_task<std::decay_t<F>, std::decay_t<OnDrop>>;
         return spawn_result(submit(wanted, wait, [&]() -> detail::task_record* {
@@ -314,13 +314,13 @@ private:
                                                                           std::move(on_drop));
         };
         const detail::request_view wanted = kept;
-        refusal verdict = submit(wanted, {.how = detail::patience::brief}, make);
+        refusal verdict = submit(wanted, {.how = detail::wait_mode::brief}, make);
         if (verdict == refusal::full) verdict = co_await submit_async(wanted, make);
         co_return spawn_result(verdict);
     }
 
     /// These call `make` only once the task is accepted.
-    refusal submit(const detail::request_view& wanted, detail::patience wait,
+    refusal submit(const detail::request_view& wanted, detail::wait_mode wait,
                    detail::task_maker make);
     task<refusal> submit_async(const detail::request_view& wanted, detail::task_maker make);
 

@@ -112,7 +112,7 @@ const strategy* chain::too_heavy_for(std::int64_t weight) const noexcept {
     return nullptr;
 }
 
-bool chain::is_too_heavy(applicant& who) const noexcept {
+bool chain::is_too_heavy(request_record& who) const noexcept {
     const strategy* link = too_heavy_for(who.weight);
     if (link == nullptr) return false;
     who.refused_by = link;
@@ -131,7 +131,7 @@ chain::answer chain::check_pause(time_point now) noexcept {
     return answer::yes();
 }
 
-chain::answer chain::try_take(applicant& who, time_point now) noexcept {
+chain::answer chain::try_take(request_record& who, time_point now) noexcept {
     answer reply = check_pause(now);
     const strategy* asked = nullptr;
     std::size_t taken = 0;
@@ -158,13 +158,13 @@ chain::answer chain::try_take(applicant& who, time_point now) noexcept {
     return reply;
 }
 
-chain::answer chain::try_take_unqueued(applicant& who, time_point now) noexcept {
+chain::answer chain::try_take_unqueued(request_record& who, time_point now) noexcept {
     const answer reply = try_take(who, now);
     if (!reply && is_keyed_ && links_.size() > 1) news_.post(digest_of(who.key));
     return reply;
 }
 
-void chain::release(applicant& who, time_point now) noexcept {
+void chain::release(request_record& who, time_point now) noexcept {
     const strategy::sample use{who.admitted, now, who.result};
     for (std::size_t i = 0; i < links_.size(); ++i) {
         if (has(who.needs, i)) links_[i].rule->release(claim_of(who, i), use);
@@ -172,13 +172,13 @@ void chain::release(applicant& who, time_point now) noexcept {
     if (is_keyed_) news_.post(digest_of(who.key));
 }
 
-void chain::abandon(applicant& who, link_set which) noexcept {
+void chain::abandon(request_record& who, link_set which) noexcept {
     for (std::size_t i = 0; i < links_.size(); ++i) {
         if (has(who.needs & which, i)) links_[i].rule->abandon(claim_of(who, i));
     }
 }
 
-std::vector<std::stop_token> chain::stop_tokens(applicant& who) const {
+std::vector<std::stop_token> chain::stop_tokens(request_record& who) const {
     std::vector<std::stop_token> tokens;
     for (std::size_t i = 0; i < links_.size(); ++i) {
         if (!has(who.needs, i)) continue;
@@ -188,7 +188,7 @@ std::vector<std::stop_token> chain::stop_tokens(applicant& who) const {
     return tokens;
 }
 
-bool chain::is_revoked(applicant& who) const noexcept {
+bool chain::is_revoked(request_record& who) const noexcept {
     for (std::size_t i = 0; i < links_.size(); ++i) {
         if (has(who.needs, i) && links_[i].rule->stop_token(claim_of(who, i)).stop_requested()) {
             return true;
@@ -226,11 +226,11 @@ chain::answer chain::check_pause_of_starts(time_point now) noexcept {
 }
 
 /// The first that has yet to count its start. Past the last link if there is none.
-std::size_t chain::rate_awaited_by(const applicant& who) const noexcept {
+std::size_t chain::rate_awaited_by(const request_record& who) const noexcept {
     return static_cast<std::size_t>(std::countr_zero(static_cast<link_set>(rates_ & ~who.started)));
 }
 
-bool chain::count_start(applicant& who, time_point now) noexcept {
+bool chain::count_start(request_record& who, time_point now) noexcept {
     for (std::size_t i = rate_awaited_by(who); i < links_.size(); i = rate_awaited_by(who)) {
         if (!links_[i].rule.as_rate()->try_start(claim_of(who, i).weight, now)) return false;
         who.started |= static_cast<link_set>(1U << i);
@@ -238,20 +238,21 @@ bool chain::count_start(applicant& who, time_point now) noexcept {
     return true;
 }
 
-std::optional<chain::turn> chain::try_start(applicant& who, time_point now, bool had_turn) {
+std::optional<chain::turn> chain::try_start(request_record& who, time_point now, bool had_turn) {
     if ((!had_turn || check_pause_of_starts(now)) && count_start(who, now)) return std::nullopt;
 
     // A change that we do not see under the lock will fire this token.
     const std::lock_guard guard(line_lock_);
     if (!turns_moved_.stop_possible()) turns_moved_ = std::stop_source();
-    const answer pause = check_pause_of_starts(now);
+    const answer pause_policy = check_pause_of_starts(now);
     const std::size_t i = rate_awaited_by(who);
-    return turn{.when = pause ? links_[i].rule.as_rate()->take_turn(claim_of(who, i).weight, now)
-                              : pause.retry,
+    return turn{.when = pause_policy
+                            ? links_[i].rule.as_rate()->take_turn(claim_of(who, i).weight, now)
+                            : pause_policy.retry,
                 .moved = turns_moved_.get_token()};
 }
 
-void chain::give_up_turn(applicant& who, time_point now) noexcept {
+void chain::give_up_turn(request_record& who, time_point now) noexcept {
     const std::size_t i = rate_awaited_by(who);
     {
         const std::lock_guard guard(line_lock_);

@@ -12,8 +12,8 @@
 
 #include <tollgate/strategy.hpp>
 
-#include "limit/applicant.hpp"
 #include "limit/key_news.hpp"
+#include "limit/request_record.hpp"
 #include "limit/strategies/rate.hpp"
 #include "sync/spin_lock.hpp"
 
@@ -66,28 +66,28 @@ public:
     ~chain();
 
     /// Also notes the link to blame.
-    [[nodiscard]] bool is_too_heavy(applicant& who) const noexcept;
+    [[nodiscard]] bool is_too_heavy(request_record& who) const noexcept;
 
     /// The link for which `weight` is too heavy, or null.
     [[nodiscard]] const strategy* too_heavy_for(std::int64_t weight) const noexcept;
 
     /// Takes from every link that `who` needs, or from none. For the queue's server.
-    [[nodiscard]] answer try_take(applicant& who, time_point now) noexcept;
+    [[nodiscard]] answer try_take(request_record& who, time_point now) noexcept;
 
     /// The same for anyone else. The server may have been refused what this held for a moment, so
     /// after a no the queue must be served.
-    [[nodiscard]] answer try_take_unqueued(applicant& who, time_point now) noexcept;
+    [[nodiscard]] answer try_take_unqueued(request_record& who, time_point now) noexcept;
 
     /// The queue must then be served.
-    void release(applicant& who, time_point now) noexcept;
+    void release(request_record& who, time_point now) noexcept;
 
     /// For one that was never admitted, or not by the links in `which`.
-    void abandon(applicant& who, link_set which = every_link) noexcept;
+    void abandon(request_record& who, link_set which = every_link) noexcept;
 
     /// Those that can fire, of an admitted request's links. Throws std::bad_alloc.
-    [[nodiscard]] std::vector<std::stop_token> stop_tokens(applicant& who) const;
+    [[nodiscard]] std::vector<std::stop_token> stop_tokens(request_record& who) const;
 
-    [[nodiscard]] bool is_revoked(applicant& who) const noexcept;
+    [[nodiscard]] bool is_revoked(request_record& who) const noexcept;
 
     /// Admits nobody before `until`. Never shortens a pause.
     void pause_until(time_point until) noexcept;
@@ -110,10 +110,10 @@ public:
 
     /// For an admitted request whose work is about to start. If a rate would be passed, it must
     /// not, and is given a turn. One that `had_turn` waits out a pause too. Throws std::bad_alloc.
-    [[nodiscard]] std::optional<turn> try_start(applicant& who, time_point now, bool had_turn);
+    [[nodiscard]] std::optional<turn> try_start(request_record& who, time_point now, bool had_turn);
 
     /// For one that has a turn and will never start. The queue must then be served.
-    void give_up_turn(applicant& who, time_point now) noexcept;
+    void give_up_turn(request_record& who, time_point now) noexcept;
 
     /// For a limiter that has closed, which nobody will resume: pauses no longer hold back starts.
     void let_line_drain() noexcept;
@@ -144,7 +144,7 @@ public:
 private:
     friend class tollgate::strategy;
 
-    [[nodiscard]] strategy::claim claim_of(applicant& who, std::size_t index) const noexcept {
+    [[nodiscard]] strategy::claim claim_of(request_record& who, std::size_t index) const noexcept {
         return {links_[index].options.counts_requests ? 1 : who.weight,
                 is_keyed_ ? who.key : std::string_view(), who.tokens[index]};
     }
@@ -153,8 +153,8 @@ private:
     }
     [[nodiscard]] answer check_pause(time_point now) noexcept;
     [[nodiscard]] answer check_pause_of_starts(time_point now) noexcept;
-    [[nodiscard]] bool count_start(applicant& who, time_point now) noexcept;
-    [[nodiscard]] std::size_t rate_awaited_by(const applicant& who) const noexcept;
+    [[nodiscard]] bool count_start(request_record& who, time_point now) noexcept;
+    [[nodiscard]] std::size_t rate_awaited_by(const request_record& who) const noexcept;
     void reform_line() noexcept;
 
     std::vector<chain_link> links_;

@@ -23,26 +23,26 @@ constexpr std::size_t most_names = 8;
 
 /// The request whose refusal would end this wait, or null. It is never a producer's request other
 /// than the waiter's own, since refusing that would tell a bystander and free nothing.
-waiter* awaited_request(const stake& awaited) noexcept {
-    if (!awaited.is_for_all()) return awaited.target->request;
-    if (awaited.company->queued_tasks == 0) return nullptr;
-    waiter* each = awaited.company->first;
-    while (each->task == nullptr) each = party_list::next(*each);
+waiter* awaited_request(const wait_edge& awaited) noexcept {
+    if (!awaited.is_for_all()) return awaited.target->queued;
+    if (awaited.list->queued_tasks == 0) return nullptr;
+    waiter* each = awaited.list->first;
+    while (each->task == nullptr) each = wait_list_links::next(*each);
     return each;
 }
 
 /// Whether a wait for a place must last until a task leaves the gate's queue. With fewer tasks
 /// there than places, one is free or on its way.
-bool lacks_place(const stake& awaited) noexcept {
-    if (awaited.company->queued_tasks < awaited.place->backlog) return false;
+bool lacks_place(const wait_edge& awaited) noexcept {
+    if (awaited.list->queued_tasks < awaited.place->backlog) return false;
     const locked_queue queue(awaited.place->places);
-    return awaited.place->request != nullptr;
+    return awaited.place->queued != nullptr;
 }
 
 /// Does nothing if the wait has ended meanwhile, which breaks the deadlock just as well.
 void refuse_place(const place_wait& awaited) noexcept {
     locked_queue queue(awaited.places);
-    if (awaited.request != nullptr) queue.dismiss(*awaited.request, refusal::would_deadlock);
+    if (awaited.queued != nullptr) queue.dismiss(*awaited.queued, refusal::would_deadlock);
 }
 
 std::string name_of(gate& issuer) {
@@ -70,7 +70,7 @@ public:
 
     void resume() noexcept override {
         const std::unique_ptr<deadlock_search> self(this);
-        start_->recall();
+        start_->flush();
         try {
             do {
                 is_stale_ = false;
@@ -87,7 +87,7 @@ private:
     struct node {
         std::shared_ptr<gate> at;
         std::uint64_t version;
-        const stake* departure;  // the next to follow; valid while the version stands
+        const wait_edge* departure;  // the next to follow; valid while the version stands
         std::size_t from;
         std::size_t earliest;  // the first node that it is known to lead back to
     };
@@ -155,7 +155,7 @@ private:
         // Two searches that find one cycle then choose the same gate, where the second sees that
         // the first has been. So only one request is refused.
         std::ranges::sort(nodes_, {}, [](const node& each) { return each.at.get(); });
-        const auto is_involved = [this](const stake& each) {
+        const auto is_involved = [this](const wait_edge& each) {
             return (each.local != nullptr && each.local->is_idle()) ||
                    (each.foreign != nullptr && places_.contains(each.foreign->issuer()));
         };
@@ -191,12 +191,12 @@ private:
 bool loans::is_frozen() const noexcept {
     if (idle_.permits + away_.permits == 0 || timed_ > 0 || loose_ > 0) return false;
     // A pause matters only to a queue, and without one nobody keeps time for its end.
-    const bool is_paused = gate_.is_plain() && counter(gate_.permits()).is_ushered() &&
+    const bool is_paused = gate_.is_plain() && counter(gate_.permits()).is_delegated() &&
                            gate_.permits().length.load(order::relaxed) > 0;
     if (is_paused || gate_.limit() == 0) return false;
     const std::int64_t running = load_in_use() - (gate_.is_plain() ? away_.weight : away_.permits);
     if (running > parked_.load(order::seq_cst)) return false;  // pairs with park()
-    for (const stake* each = place_waits_.first; each != nullptr;
+    for (const wait_edge* each = place_waits_.first; each != nullptr;
          each = place_wait_list::next(*each)) {
         if (!lacks_place(*each)) return false;
     }
@@ -205,7 +205,7 @@ bool loans::is_frozen() const noexcept {
 
 void loans::break_deadlock(locked_queue& queue) noexcept {
     if (away_.permits == 0 && is_frozen()) {
-        const auto is_involved = [](const stake& each) {
+        const auto is_involved = [](const wait_edge& each) {
             return each.local != nullptr && each.local->is_idle();
         };
         if (find_way_out(queue, is_involved) ||
@@ -219,7 +219,7 @@ void loans::break_deadlock(locked_queue& queue) noexcept {
 /// The last gate of a cycle to freeze finds the others frozen, so each searches as it freezes.
 void loans::suspect_cycle(locked_queue& queue) noexcept {
     if (!may_be_on_cycle_.load(order::relaxed)) return;
-    // While permits are cached there is no telling, so the search begins by recalling them.
+    // While permits are cached there is no telling, so the search begins by flushing them.
     if (!gate_.is_caching() && (searched_version_ == version_ || !is_frozen())) return;
     auto* search = new (std::nothrow) deadlock_search(departures_.first->foreign->from_.issuer);
     if (search == nullptr) return;
@@ -228,7 +228,7 @@ void loans::suspect_cycle(locked_queue& queue) noexcept {
 }
 
 /// For a frozen gate. True if it has admitted a request, or if time alone may admit one.
-bool loans::find_way_out(locked_queue& queue, stake_filter is_involved) noexcept {
+bool loans::find_way_out(locked_queue& queue, edge_filter is_involved) noexcept {
     if (delayed_.first != nullptr && may_admit_later()) return true;
     if (admit_out_of_turn(queue, is_involved) || may_admit_later()) return true;
     // Releasing and parking take no lock, so what ruled out a loan a moment ago may have ended.
@@ -240,14 +240,14 @@ bool loans::may_admit_later() const noexcept {
     return !gate_.is_plain() && gate_.rules().may_admit_later();
 }
 
-bool loans::admit_out_of_turn(locked_queue& queue, stake_filter is_involved) noexcept {
+bool loans::admit_out_of_turn(locked_queue& queue, edge_filter is_involved) noexcept {
     std::int64_t lightest = INT64_MAX;
-    for (const stake* each = stakes_.first; each != nullptr; each = stake_list::next(*each)) {
-        waiter* const child = each->company->first;
+    for (const wait_edge* each = edges_.first; each != nullptr; each = edge_list::next(*each)) {
+        waiter* const child = each->list->first;
         if (child == nullptr) continue;
-        const std::int64_t weight = weight_of(child->portion);
+        const std::int64_t weight = weight_of(child->request);
         lightest = std::min(lightest, weight);
-        if (!is_involved(*each) || (!each->is_for_all() && each->target->request == nullptr)) {
+        if (!is_involved(*each) || (!each->is_for_all() && each->target->queued == nullptr)) {
             continue;
         }
         if (gate_.is_plain() ? queue.admit(*child)
@@ -262,18 +262,18 @@ bool loans::admit_out_of_turn(locked_queue& queue, stake_filter is_involved) noe
 }
 
 /// Refuses what the last holder to arrive waits for. False if none waits for a queued request.
-bool loans::refuse_one(locked_queue& queue, stake_filter is_involved,
+bool loans::refuse_one(locked_queue& queue, edge_filter is_involved,
                        function_ref<std::string()> limiters) const noexcept {
-    for (const stake* each = stakes_.first; each != nullptr; each = stake_list::next(*each)) {
+    for (const wait_edge* each = edges_.first; each != nullptr; each = edge_list::next(*each)) {
         if (each->is_timed || !is_involved(*each)) continue;
         // One that wants a place is refused itself: the tasks that fill the backlog may be
         // anyone's.
         waiter* const victim = each->place == nullptr ? awaited_request(*each) : nullptr;
         if (victim == nullptr && each->place == nullptr) continue;
         try {
-            each->company->cycle = std::make_unique<const std::string>(limiters());
+            each->list->cycle = std::make_unique<const std::string>(limiters());
         } catch (const std::bad_alloc&) {
-            each->company->cycle.reset();
+            each->list->cycle.reset();
         }
         victim != nullptr ? queue.dismiss(*victim, refusal::would_deadlock)
                           : refuse_place(*each->place);

@@ -29,34 +29,34 @@ gate::gate(std::int64_t limit)
       limit_(limit),
       heaviest_(limit),
       cache_at_(admissions_before_caching) {
-    permits_.usher = &pause_;
+    permits_.policy = &pause_;
 }
 
 void gate::adopt(std::vector<chain_link> links, std::vector<std::shared_ptr<gate>> donors) {
-    policy_ = std::make_unique<policy>(permits_, loans_, std::move(links), std::move(donors));
+    policy_ = std::make_unique<chain_policy>(permits_, loans_, std::move(links), std::move(donors));
     locked_queue queue(permits_);
-    permits_.usher = policy_.get();
-    queue.begin_ushering();
+    permits_.policy = policy_.get();
+    queue.delegate();
 }
 
-refusal gate::screen(share portion) noexcept {
+refusal gate::screen(request_handle request) noexcept {
     if (is_closed()) return refusal::closed;
-    const bool is_too_heavy = portion.is_plain()
-                                  ? portion.plain_weight() > heaviest_.load(order::relaxed)
-                                  : policy_->links().is_too_heavy(portion.record());
+    const bool is_too_heavy = request.is_plain()
+                                  ? request.plain_weight() > heaviest_.load(order::relaxed)
+                                  : policy_->links().is_too_heavy(request.record());
     return is_too_heavy ? refusal::too_heavy : refusal::none;
 }
 
-cause gate::blame(share portion, refusal verdict) const {
-    if (!portion.is_plain()) {
-        policy_->explain(portion.record(), verdict);
-        const auto [link, why] = portion.record().blamed();
+cause gate::blame(request_handle request, refusal verdict) const {
+    if (!request.is_plain()) {
+        policy_->explain(request.record(), verdict);
+        const auto [link, why] = request.record().blamed();
         return {.link = std::string(link), .why = std::string(why)};
     }
     if (verdict != refusal::too_heavy || policy_) return {};
     const std::int64_t heaviest = heaviest_.load(order::relaxed);
     return {.link = "fixed:" + std::to_string(heaviest),
-            .why = describe_excess(portion.plain_weight(), heaviest)};
+            .why = describe_excess(request.plain_weight(), heaviest)};
 }
 
 void gate::count_wait(std::chrono::nanoseconds length) noexcept {
@@ -82,7 +82,7 @@ bool gate::take_polling(std::int64_t weight) noexcept {
     return true;
 }
 
-bool gate::take_credit(tab& credit) noexcept {
+bool gate::take_credit(slot& credit) noexcept {
     if (spend(credit)) return true;
     const std::uint64_t mode = cache_.mode_if_on();
     if (mode == 0) return take_polling(1);
@@ -107,41 +107,41 @@ bool gate::collect() noexcept {
 /// Fails only if the permits are not to be had, wherever they are.
 bool gate::try_take(std::int64_t weight) noexcept {
     if (take(weight)) return true;
-    if (counter(permits_).is_ushered() && pause_.has_run_out()) locked_queue{permits_};
+    if (counter(permits_).is_delegated() && pause_.has_run_out()) locked_queue{permits_};
     collect();
     if (take(weight)) return true;
     if (!cache_.is_on() || cache_.sum().unspent == 0) return false;
-    recall();
+    flush();
     return take(weight);
 }
 
-refusal gate::try_admit(share portion) noexcept {
-    if (portion.is_plain()) return try_take(portion.plain_weight()) ? refusal::none : refusal::full;
-    const refusal verdict = policy_->try_admit(portion.record());
+refusal gate::try_admit(request_handle request) noexcept {
+    if (request.is_plain()) return try_take(request.plain_weight()) ? refusal::none : refusal::full;
+    const refusal verdict = policy_->try_admit(request.record());
     if (verdict == refusal::none) count(verdict);
     return verdict;
 }
 
-bool gate::admit_soon(share portion, tab* credit) noexcept {
-    if (portion.is_plain()) {
-        return poll(portion.plain_weight(), credit) || try_take(portion.plain_weight());
+bool gate::admit_soon(request_handle request, slot* credit) noexcept {
+    if (request.is_plain()) {
+        return poll(request.plain_weight(), credit) || try_take(request.plain_weight());
     }
-    if (!policy_->poll(portion.record())) return false;
+    if (!policy_->poll(request.record())) return false;
     count(refusal::none);
     return true;
 }
 
-bool gate::admit_now(share portion, tab* credit) noexcept {
-    if (portion.is_plain()) {
-        const std::int64_t weight = portion.plain_weight();
+bool gate::admit_now(request_handle request, slot* credit) noexcept {
+    if (request.is_plain()) {
+        const std::int64_t weight = request.plain_weight();
         return credit != nullptr && weight == 1 ? take_credit(*credit) : take_polling(weight);
     }
-    if (!policy_->try_deserted(portion.record())) return false;
+    if (!policy_->try_deserted(request.record())) return false;
     count(refusal::none);
     return true;
 }
 
-bool gate::poll(std::int64_t weight, tab* credit) noexcept {
+bool gate::poll(std::int64_t weight, slot* credit) noexcept {
     spin polling(spin_before_sleep);
     do {
         if (admit_now(weight, credit)) return true;
@@ -149,31 +149,31 @@ bool gate::poll(std::int64_t weight, tab* credit) noexcept {
     return false;
 }
 
-admission gate::wait(share portion, const wait_terms& terms,
+admission gate::wait(request_handle request, const wait_terms& terms,
                      function_ref<refusal()> objection) noexcept {
-    if (!portion.is_plain()) {
-        if (!has_passed(terms.until)) return sleep_for_permits(permits_, portion, terms, objection);
+    if (!request.is_plain()) {
+        if (!has_passed(terms.until)) return sleep_for_permits(permits_, request, terms, objection);
         // admit_soon() gives way to any waiter, even one with another key.
-        const refusal verdict = policy_->try_admit(portion.record());
+        const refusal verdict = policy_->try_admit(request.record());
         return {.verdict = verdict == refusal::full ? refusal::timed_out : verdict};
     }
     cache_at_.store(admitted_.load(order::relaxed) + admissions_before_caching, order::relaxed);
     const auto began = platform::now();
-    const admission result = sleep_for_permits(permits_, portion, terms, [&] {
+    const admission result = sleep_for_permits(permits_, request, terms, [&] {
         const refusal reason = objection();
         return reason != refusal::none ? reason
-                                       : after_queueing(portion.plain_weight(), terms.priority);
+                                       : after_queueing(request.plain_weight(), terms.priority);
     });
     count_wait(platform::now() - began);
     return result;
 }
 
 void gate::enqueue(waiter& task) noexcept {
-    const share portion = task.portion;
+    const request_handle request = task.request;
     const int priority = task.priority;
     counter(permits_).enqueue(task);
-    if (portion.is_plain() &&
-        after_queueing(portion.plain_weight(), priority) == refusal::too_heavy) {
+    if (request.is_plain() &&
+        after_queueing(request.plain_weight(), priority) == refusal::too_heavy) {
         locked_queue(permits_).dismiss_heavier_than(heaviest_.load(order::relaxed));
     }
 }
@@ -182,7 +182,7 @@ void gate::enqueue(waiter& task) noexcept {
 refusal gate::after_queueing(std::int64_t weight, int priority) noexcept {
     if (weight > heaviest_.load(order::seq_cst)) return refusal::too_heavy;  // see set_limit()
     if (priority > 0) locked_queue{permits_};  // arrivals are otherwise linked only when needed
-    recall();
+    flush();
     loans_.review_if_needed();
     return refusal::none;
 }
@@ -190,26 +190,26 @@ refusal gate::after_queueing(std::int64_t weight, int priority) noexcept {
 void gate::consider_caching() noexcept {
     if (admitted_.load(order::relaxed) < cache_at_.load(order::relaxed) || cache_.is_on()) return;
     const counter permits(permits_);
-    if (permits.has_waiters() || permits.is_ushered() || loans_.may_be_on_cycle()) return;
+    if (permits.has_waiters() || permits.is_delegated() || loans_.may_be_on_cycle()) return;
     if (!cache_.turn_on()) return;
-    if (permits.has_waiters() || permits.is_closed() || loans_.may_be_on_cycle()) recall();
+    if (permits.has_waiters() || permits.is_closed() || loans_.may_be_on_cycle()) flush();
 }
 
-void gate::close_tab(tab& mine) noexcept {
-    if (const std::int64_t freed = permit_cache::close_tab(mine)) release(freed);
+void gate::free_slot(slot& mine) noexcept {
+    if (const std::int64_t freed = permit_cache::free_slot(mine)) release(freed);
 }
 
-void gate::recall() noexcept {
-    if (!cache_.begin_recall()) return;
+void gate::flush() noexcept {
+    if (!cache_.begin_flush()) return;
     cache_at_.store(admitted_.load(order::relaxed) + admissions_before_caching, order::relaxed);
     release(cache_.sweep());
-    cache_.end_recall();
+    cache_.end_flush();
 }
 
 /// When this returns, no credit from before the call can be spent.
-void gate::recall_and_wait() noexcept {
-    recall();
-    for (backoff patience; cache_.is_recalling();) patience.wait();
+void gate::flush_and_wait() noexcept {
+    flush();
+    for (backoff spinning; cache_.is_flushing();) spinning.wait();
 }
 
 void gate::reveal(hidden_queue& added) noexcept {
@@ -240,7 +240,7 @@ void gate::set_limit(std::int64_t limit) {
         }
         loans_.review(queue);
     }
-    if (is_cut) recall_and_wait();
+    if (is_cut) flush_and_wait();
 }
 
 void gate::pause_until(deadline until) noexcept {
@@ -250,20 +250,20 @@ void gate::pause_until(deadline until) noexcept {
         locked_queue queue(permits_);
         pause_.extend(queue, until);
     }
-    recall_and_wait();
+    flush_and_wait();
 }
 
 void gate::close() noexcept {
     closed_.store(true, order::relaxed);
     counter(permits_).close();
-    recall_and_wait();
+    flush_and_wait();
 }
 
 limiter_stats gate::stats() noexcept {
     const locked_queue queue(permits_);
     const permit_cache::totals cached = cache_.sum();
     const std::int64_t free = counter(permits_).count() + cached.uncollected + cached.unspent;
-    // A permit on its way between a tab and the count may have been seen twice.
+    // A permit on its way between a slot and the count may have been seen twice.
     limiter_stats now{
         .in_flight = policy_ ? policy_->in_flight() : std::max<std::int64_t>(limit() - free, 0),
         .waiting = queue.size(),

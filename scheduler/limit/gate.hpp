@@ -9,10 +9,10 @@
 
 #include <tollgate/limiter.hpp>
 
+#include "limit/chain_policy.hpp"
 #include "limit/loans.hpp"
-#include "limit/pause.hpp"
+#include "limit/pause_policy.hpp"
 #include "limit/permit_cache.hpp"
-#include "limit/policy.hpp"
 #include "sync/counter.hpp"
 #include "sync/errors.hpp"
 #include "sync/sleeper.hpp"
@@ -25,7 +25,7 @@ namespace tollgate::detail {
 /// in flight or cached, and so negative after a deep cut. Any other has a policy, and no cache.
 class gate {
 public:
-    using tab = permit_cache::tab;
+    using slot = permit_cache::slot;
 
     explicit gate(std::int64_t limit);
     gate(const gate&) = delete;
@@ -38,7 +38,7 @@ public:
     [[nodiscard]] bool is_keyed() const noexcept { return policy_ && policy_->links().is_keyed(); }
 
     /// Unless it is plain.
-    [[nodiscard]] policy& rules() noexcept { return *policy_; }
+    [[nodiscard]] chain_policy& rules() noexcept { return *policy_; }
 
     /// Throws std::invalid_argument for a bad weight or priority.
     static void check(const request_view& wanted) {
@@ -48,38 +48,39 @@ public:
 
     /// Begins a request, which must end in release() if it is admitted and in discard() if not.
     /// Throws as check() does, and std::bad_alloc.
-    [[nodiscard]] share open(const request_view& wanted, bool has_deadline) {
+    [[nodiscard]] request_handle open(const request_view& wanted, bool has_deadline) {
         check(wanted);
-        return policy_ ? share(policy_->open(wanted, has_deadline)) : share(wanted.weight);
+        return policy_ ? request_handle(policy_->open(wanted, has_deadline))
+                       : request_handle(wanted.weight);
     }
-    void discard(share portion) noexcept {
-        if (!portion.is_plain()) policy_->discard(portion.record());
+    void discard(request_handle request) noexcept {
+        if (!request.is_plain()) policy_->discard(request.record());
     }
 
     /// Why a request could never be admitted, if so.
-    [[nodiscard]] refusal screen(share portion) noexcept;
-    [[nodiscard]] refusal screen(share portion, stop_view stop) noexcept {
-        const refusal verdict = screen(portion);
+    [[nodiscard]] refusal screen(request_handle request) noexcept;
+    [[nodiscard]] refusal screen(request_handle request, stop_view stop) noexcept {
+        const refusal verdict = screen(request);
         return verdict == refusal::none && stop.stop_requested() ? refusal::cancelled : verdict;
     }
 
     /// What stood in the way of a refused request. Throws std::bad_alloc.
-    [[nodiscard]] cause blame(share portion, refusal verdict) const;
+    [[nodiscard]] cause blame(request_handle request, refusal verdict) const;
 
     // Ways in, for a request that screen() has passed. Each counts an admission; the caller counts
     // its refusal.
 
     /// `none` or `full`, or `closed` if a strategy says never.
-    [[nodiscard]] refusal try_admit(share portion) noexcept;
+    [[nodiscard]] refusal try_admit(request_handle request) noexcept;
 
     /// For a plain gate. One try at the count, which leaves cached permits where they are.
     [[nodiscard]] bool take(std::int64_t weight) noexcept;
 
-    /// What is worth trying before wait(). `credit`, if any, is the caller's own tab.
-    [[nodiscard]] bool admit_soon(share portion, tab* credit) noexcept;
+    /// What is worth trying before wait(). `credit`, if any, is the caller's own slot.
+    [[nodiscard]] bool admit_soon(request_handle request, slot* credit) noexcept;
 
-    /// One of its tries, which takes no lock and recalls no credit.
-    [[nodiscard]] bool admit_now(share portion, tab* credit) noexcept;
+    /// One of its tries, which takes no lock and flushes no credit.
+    [[nodiscard]] bool admit_now(request_handle request, slot* credit) noexcept;
 
     /// Counts returns that have not been collected, and writes nothing.
     [[nodiscard]] bool has_free(std::int64_t permits) noexcept {
@@ -88,9 +89,9 @@ public:
     }
 
     /// For a plain gate. Polls for about as long as a sleep would cost.
-    [[nodiscard]] bool poll(std::int64_t weight, tab* credit) noexcept;
+    [[nodiscard]] bool poll(std::int64_t weight, slot* credit) noexcept;
 
-    [[nodiscard]] bool spend(tab& credit) noexcept {
+    [[nodiscard]] bool spend(slot& credit) noexcept {
         const permit_cache::spending result = cache_.spend(credit);
         if (result.freed != 0) [[unlikely]] {
             release(result.freed);
@@ -99,7 +100,7 @@ public:
     }
 
     /// Sleeps in the queue. `objection` is as `on_queued` in sleep_for_permits(). Does not count.
-    [[nodiscard]] admission wait(share portion, const wait_terms& terms,
+    [[nodiscard]] admission wait(request_handle request, const wait_terms& terms,
                                  function_ref<refusal()> objection) noexcept;
 
     /// Queues a task, which counts itself when it is resumed.
@@ -120,13 +121,13 @@ public:
 
     // Ways out. The caller keeps the gate alive until they return.
 
-    void release(share portion) noexcept {
-        if (!portion.is_plain()) return policy_->release(portion.record());
-        counter(permits_).add(portion.plain_weight());
+    void release(request_handle request) noexcept {
+        if (!request.is_plain()) return policy_->release(request.record());
+        counter(permits_).add(request.plain_weight());
         loans_.review_if_needed();
     }
 
-    void release(std::int64_t weight, tab& returns) noexcept {
+    void release(std::int64_t weight, slot& returns) noexcept {
         if (const std::int64_t freed = cache_.put_back(returns, weight)) [[unlikely]] {
             release(freed);
         }
@@ -143,11 +144,13 @@ public:
     }
 
     /// Turns the cache off and frees what it held. Not under the queue's lock.
-    void recall() noexcept;
+    void flush() noexcept;
 
     /// Null unless the cache is on.
-    [[nodiscard]] tab* open_tab() noexcept { return cache_.is_on() ? cache_.open_tab() : nullptr; }
-    void close_tab(tab& mine) noexcept;
+    [[nodiscard]] slot* claim_slot() noexcept {
+        return cache_.is_on() ? cache_.claim_slot() : nullptr;
+    }
+    void free_slot(slot& mine) noexcept;
 
     /// Requests that one waiter in the queue stands for, which stats() must count.
     class hidden_queue {
@@ -184,9 +187,9 @@ public:
 private:
     bool try_take(std::int64_t weight) noexcept;
     bool take_polling(std::int64_t weight) noexcept;
-    bool take_credit(tab& credit) noexcept;
+    bool take_credit(slot& credit) noexcept;
     bool collect() noexcept;
-    void recall_and_wait() noexcept;
+    void flush_and_wait() noexcept;
     refusal after_queueing(std::int64_t weight, int priority) noexcept;
 
     // Written at every admission that the cache does not cover.
@@ -199,14 +202,14 @@ private:
     atomic<std::int64_t> heaviest_;  // the last limit above zero
     atomic<std::int64_t> cache_at_;  // the value of `admitted_` at which to turn the cache on
     atomic<bool> closed_;
-    std::unique_ptr<policy> policy_;
+    std::unique_ptr<chain_policy> policy_;
     permit_cache cache_;
     loans loans_{*this};
 
     // For slow paths.
     std::array<atomic<std::int64_t>, refusal_count> refused_;
     atomic<std::uint64_t> waited_;  // the bits of a double, since an integer would overflow
-    pause pause_{loans_};
+    pause_policy pause_{loans_};
     list_ends<hidden_queue> hidden_;  // under the queue's lock
     using hidden_list = list_of<hidden_queue, &hidden_queue::in_gate>;
 };

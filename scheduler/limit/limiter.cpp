@@ -9,65 +9,65 @@ permit& permit::operator=(permit&& other) noexcept {
     if (this != &other) {
         release();
         gate_ = std::move(other.gate_);
-        portion_ = other.portion_;
+        request_ = other.request_;
         refusal_ = other.refusal_;
     }
     return *this;
 }
 
 std::int64_t permit::weight() const noexcept {
-    return *this ? detail::weight_of(portion_) : 0;
+    return *this ? detail::weight_of(request_) : 0;
 }
 
 std::string_view permit::refused_by() const noexcept {
-    return gate_ && !*this && !portion_.is_plain() ? portion_.record().blamed().link
+    return gate_ && !*this && !request_.is_plain() ? request_.record().blamed().link
                                                    : std::string_view();
 }
 
 std::string_view permit::explanation() const noexcept {
-    return gate_ && !*this && !portion_.is_plain() ? portion_.record().blamed().why
+    return gate_ && !*this && !request_.is_plain() ? request_.record().blamed().why
                                                    : std::string_view();
 }
 
 admission_error permit::error() const {
-    if (!gate_ || !portion_.is_plain())
+    if (!gate_ || !request_.is_plain())
         return admission_error(refusal_, refused_by(), explanation());
-    const auto [link, why] = gate_->blame(portion_, refusal_);
+    const auto [link, why] = gate_->blame(request_, refusal_);
     return admission_error(refusal_, link, why);
 }
 
 void permit::report(outcome result) noexcept {
-    if (*this && !portion_.is_plain()) portion_.record().report(result);
+    if (*this && !request_.is_plain()) request_.record().report(result);
 }
 
 std::stop_token permit::stop_token() {
-    if (!*this || portion_.is_plain()) return {};
-    return gate_->rules().stop_token(portion_.record(), {});
+    if (!*this || request_.is_plain()) return {};
+    return gate_->rules().stop_token(request_.record(), {});
 }
 
 void permit::release() noexcept {
     const std::shared_ptr<detail::gate> issuer = std::move(gate_);
     if (!issuer) return;
-    if (refusal_ == refusal::none) return issuer->release(portion_);
-    issuer->discard(portion_);
+    if (refusal_ == refusal::none) return issuer->release(request_);
+    issuer->discard(request_);
 }
 
 permit limiter::try_acquire(const detail::request_view& wanted) const {
-    const detail::share portion = gate_->open(wanted, false);
-    refusal verdict = gate_->screen(portion, wanted.stop);
-    if (verdict == refusal::none) verdict = try_once(*gate_, portion, wanted.stop);
-    return issue(verdict, portion);
+    const detail::request_handle request = gate_->open(wanted, false);
+    refusal verdict = gate_->screen(request, wanted.stop);
+    if (verdict == refusal::none) verdict = try_once(*gate_, request, wanted.stop);
+    return issue(verdict, request);
 }
 
-permit limiter::issue(refusal verdict, detail::share portion) const noexcept {
+permit limiter::issue(refusal verdict, detail::request_handle request) const noexcept {
     permit result;
     result.refusal_ = verdict;
-    result.portion_ = portion;
+    result.request_ = request;
     if (verdict != refusal::none) {
         gate_->count(verdict);
         // The permit keeps what it needs to explain itself.
-        if (portion.is_plain() && verdict != refusal::too_heavy) return result;
-        if (!portion.is_plain()) gate_->rules().abandon(portion.record(), verdict);
+        if (request.is_plain() && verdict != refusal::too_heavy) return result;
+        if (!request.is_plain()) gate_->rules().abandon(request.record(), verdict);
     }
     result.gate_ = gate_;
     if (detail::host* own = detail::host::current(); own != nullptr && result) own->note_permit();

@@ -14,43 +14,43 @@ constexpr int most_other_keys = 64;
 
 }  // namespace
 
-void loans::enrol(cohort& company, gate& issuer) noexcept {
-    company.issuer = &issuer;
-    company.on_change = [](waiter& who, int delta) noexcept {
-        auto& changed = static_cast<cohort&>(*who.company);
+void loans::enrol(group_waiters& list, gate& issuer) noexcept {
+    list.issuer = &issuer;
+    list.on_change = [](waiter& who, int delta) noexcept {
+        auto& changed = static_cast<group_waiters&>(*who.list);
         changed.issuer->lending().count_request(changed, who, delta);
     };
 }
 
-// A departure is added after its stake and withdrawn before it, so a search that follows one finds
-// the stake counted at the other end.
+// A departure is added after its edge and withdrawn before it, so a search that follows one finds
+// the edge counted at the other end.
 
-void loans::add(stake& awaited) noexcept {
+void loans::add(wait_edge& awaited) noexcept {
     {
         gate& issuer = **awaited.issuer;
         locked_queue queue(issuer.permits());
-        issuer.lending().count_stake(awaited, 1);
+        issuer.lending().count_edge(awaited, 1);
         issuer.lending().review(queue);
     }
     count_departure(awaited, 1);
 }
 
-void loans::withdraw(stake& awaited) noexcept {
+void loans::withdraw(wait_edge& awaited) noexcept {
     count_departure(awaited, -1);
     gate& issuer = **awaited.issuer;
     locked_queue queue(issuer.permits());
-    issuer.lending().count_stake(awaited, -1);
+    issuer.lending().count_edge(awaited, -1);
     issuer.lending().review(queue);
 }
 
-void loans::count_stake(stake& awaited, int delta) noexcept {
-    cohort& company = *awaited.company;
+void loans::count_edge(wait_edge& awaited, int delta) noexcept {
+    group_waiters& list = *awaited.list;
     wait_target& target = *awaited.target;
-    (delta > 0 ? stake_list::push_front : stake_list::remove)(stakes_, awaited);
-    note_head(company);
+    (delta > 0 ? edge_list::push_front : edge_list::remove)(edges_, awaited);
+    note_head(list);
     if (awaited.foreign != nullptr) visitors_ += delta;
     if (!awaited.is_timed) {
-        target.untimed_stakes += delta;
+        target.untimed_edges += delta;
         if (target.obstacles == 0) loose_ += delta;
         if (awaited.place != nullptr) {
             (delta > 0 ? place_wait_list::push_front : place_wait_list::remove)(place_waits_,
@@ -59,26 +59,26 @@ void loans::count_stake(stake& awaited, int delta) noexcept {
     }
     if (awaited.local == nullptr) return note_change();
 
-    hold& permit = *awaited.local;
+    shared_permit& permit = *awaited.local;
     if (awaited.may_lend) {
-        target.lending_stakes += delta;
-        company.lending_stakes += delta;
-        if (awaited.is_for_all() || target.request != nullptr) company.offers += delta;
-        company.may_bury_waiters = awaited.may_bury_waiters;
-        company.lender = company.lending_stakes > 0 ? &permit : nullptr;
-        if (company.lender == nullptr && prospect_list::contains(permit.prospects_, company)) {
-            prospect_list::remove(permit.prospects_, company);
+        target.lending_edges += delta;
+        list.lending_edges += delta;
+        if (awaited.is_for_all() || target.queued != nullptr) list.offers += delta;
+        list.may_bury_waiters = awaited.may_bury_waiters;
+        list.lender = list.lending_edges > 0 ? &permit : nullptr;
+        if (list.lender == nullptr && prospect_list::contains(permit.prospects_, list)) {
+            prospect_list::remove(permit.prospects_, list);
         }
-        note_prospect(company);
+        note_prospect(list);
     }
-    permit.stakes_ += delta;
-    if (!awaited.is_timed) permit.untimed_stakes_ += delta;
+    permit.edges_ += delta;
+    if (!awaited.is_timed) permit.untimed_edges_ += delta;
     permit.publish();
 }
 
-void loans::count_departure(stake& awaited, int delta) noexcept {
+void loans::count_departure(wait_edge& awaited, int delta) noexcept {
     if (awaited.foreign == nullptr) return;
-    hold& permit = *awaited.foreign;
+    shared_permit& permit = *awaited.foreign;
     locked_queue queue(permit.from_.issuer->permits());
     loans& home = permit.from_.issuer->lending();
     (delta > 0 ? departure_list::push_front : departure_list::remove)(home.departures_, awaited);
@@ -87,33 +87,33 @@ void loans::count_departure(stake& awaited, int delta) noexcept {
     home.review(queue);
 }
 
-void loans::count_request(cohort& company, waiter& who, int delta) noexcept {
+void loans::count_request(group_waiters& list, waiter& who, int delta) noexcept {
     // A producer's request is not yet a task, and does not keep a wait for the group from ending.
     if (who.task != nullptr) {
-        company.queued_tasks += delta;
-        count_obstacle(company.all_tasks, delta);
+        list.queued_tasks += delta;
+        count_obstacle(list.all_tasks, delta);
     }
     if (wait_target* const own = who.target) {
-        own->request = delta > 0 ? &who : nullptr;
-        company.offers += delta * own->lending_stakes;
+        own->queued = delta > 0 ? &who : nullptr;
+        list.offers += delta * own->lending_edges;
         count_obstacle(*own, delta);
     }
-    if (stakes_.first == nullptr) return;
+    if (edges_.first == nullptr) return;
     ++version_;
-    note_head(company);
-    note_prospect(company);
+    note_head(list);
+    note_prospect(list);
 }
 
 void loans::count_obstacle(wait_target& target, int delta) noexcept {
     const bool was_loose = target.obstacles == 0;
     target.obstacles += delta;
-    if (was_loose || target.obstacles == 0) loose_ -= std::int64_t{delta} * target.untimed_stakes;
+    if (was_loose || target.obstacles == 0) loose_ -= std::int64_t{delta} * target.untimed_edges;
 }
 
-void loans::count_permit(const hold& permit, int delta) noexcept {
-    using enum hold::standing;
+void loans::count_permit(const shared_permit& permit, int delta) noexcept {
+    using enum shared_permit::standing;
     if (permit.standing_ == running) return;
-    count_obstacle(permit.from_.company->all_tasks, delta);
+    count_obstacle(permit.from_.list->all_tasks, delta);
     if (permit.from_.task != nullptr) count_obstacle(*permit.from_.task, delta);
     if (permit.standing_ == lent) return;
     total& sum = permit.standing_ == away ? away_ : idle_;
@@ -122,11 +122,11 @@ void loans::count_permit(const hold& permit, int delta) noexcept {
     if (permit.standing_ == idle_for_a_time) timed_ += delta;
 }
 
-void loans::refile(hold& changed) noexcept {
+void loans::refile(shared_permit& changed) noexcept {
     // A stalled borrower stalls the whole of the permit that it was lent, so when a loan is bought
     // out, the borrowers below it stand for less. With equal weights this stops at the first.
-    for (hold* each = &changed; each != nullptr; each = each->borrower_) {
-        const hold* const creditor = each->creditor();
+    for (shared_permit* each = &changed; each != nullptr; each = each->borrower_) {
+        const shared_permit* const creditor = each->creditor();
         const std::int64_t backing = creditor != nullptr ? creditor->backing_ : each->from_.weight;
         if (each != &changed && each->backing_ == backing) break;
         count_permit(*each, -1);
@@ -136,8 +136,8 @@ void loans::refile(hold& changed) noexcept {
     }
     if (changed.loan_ == 0) changed.borrower_ = nullptr;
     // A permit that is stalled or lent cannot end, so this pointer never dangles.
-    if (hold* const creditor = changed.creditor()) {
-        if (changed.standing_ != hold::standing::running) {
+    if (shared_permit* const creditor = changed.creditor()) {
+        if (changed.standing_ != shared_permit::standing::running) {
             creditor->borrower_ = &changed;
         } else if (creditor->borrower_ == &changed) {
             creditor->borrower_ = nullptr;
@@ -163,21 +163,21 @@ void loans::note_change() noexcept {
 }
 
 /// Has its lender, if it has one, look at it again.
-void loans::note_prospect(cohort& company) noexcept {
-    hold* const lender = company.lender;
-    if (lender == nullptr || company.first == nullptr) return;
-    if (!prospect_list::contains(lender->prospects_, company)) {
-        prospect_list::push_back(lender->prospects_, company);
+void loans::note_prospect(group_waiters& list) noexcept {
+    shared_permit* const lender = list.lender;
+    if (lender == nullptr || list.first == nullptr) return;
+    if (!prospect_list::contains(lender->prospects_, list)) {
+        prospect_list::push_back(lender->prospects_, list);
     }
     if (lender->is_idle()) file_lender(*lender, &untried_);
 }
 
-void loans::note_head(const cohort& company) noexcept {
-    if (company.first == nullptr) return;
-    lightest_ = std::min(lightest_, weight_of(company.first->portion));
+void loans::note_head(const group_waiters& list) noexcept {
+    if (list.first == nullptr) return;
+    lightest_ = std::min(lightest_, weight_of(list.first->request));
 }
 
-void loans::file_lender(hold& lender, list_ends<hold>* list) noexcept {
+void loans::file_lender(shared_permit& lender, list_ends<shared_permit>* list) noexcept {
     if (lender.filed_in_ == list) return;
     if (lender.filed_in_ != nullptr) lender_list::remove(*lender.filed_in_, lender);
     if (list != nullptr) lender_list::push_back(*list, lender);
@@ -207,8 +207,8 @@ void loans::review() noexcept {
 }
 
 void loans::review(locked_queue& queue) noexcept {
-    // An usher lends only while it has waiters, and a cycle may pass through a gate with none.
-    counter(gate_.permits()).is_ushered() ? suspect_cycle(queue) : review_now(queue);
+    // A policy lends only while it has waiters, and a cycle may pass through a gate with none.
+    counter(gate_.permits()).is_delegated() ? suspect_cycle(queue) : review_now(queue);
 }
 
 void loans::review_now(locked_queue& queue) noexcept {
@@ -221,7 +221,7 @@ void loans::review_now(locked_queue& queue) noexcept {
 /// True if it made any.
 bool loans::make_loans(locked_queue& queue, cut terms) noexcept {
     bool has_lent = false;
-    const auto is_dealt_with = [&](hold& idle) {
+    const auto is_dealt_with = [&](shared_permit& idle) {
         has_lent |= lend(queue, idle, has_lent ? cut::heeded : terms);
         return idle.filed_in_ != &delayed_;
     };
@@ -234,22 +234,22 @@ bool loans::make_loans(locked_queue& queue, cut terms) noexcept {
 }
 
 /// Leaves `idle` among the delayed, or in no list.
-bool loans::lend(locked_queue& queue, hold& idle, cut terms) noexcept {
-    while (cohort* const company = idle.prospects_.first) {
-        waiter* const child = borrower_for(idle, *company);
+bool loans::lend(locked_queue& queue, shared_permit& idle, cut terms) noexcept {
+    while (group_waiters* const list = idle.prospects_.first) {
+        waiter* const child = borrower_for(idle, *list);
         if (child == nullptr) {
-            prospect_list::remove(idle.prospects_, *company);
+            prospect_list::remove(idle.prospects_, *list);
             continue;
         }
-        if ((terms == cut::heeded && !fits_after_cut(*child, *company)) ||
+        if ((terms == cut::heeded && !fits_after_cut(*child, *list)) ||
             (!gate_.is_plain() &&
-             !gate_.rules().admit_on_loan(child->portion.record(), idle.from_.portion.record()))) {
+             !gate_.rules().admit_on_loan(child->request.record(), idle.from_.request.record()))) {
             file_lender(idle, &delayed_);
             return false;
         }
         if (++idle.loans_made_ == 0) ++idle.loans_made_;
         child->loan = idle.loan_ = idle.loans_made_;
-        idle.on_loan_ = child->portion;
+        idle.on_loan_ = child->request;
         idle.loan_out_.add(1);
         refile(idle);
         queue.dismiss(*child, refusal::none);
@@ -260,22 +260,22 @@ bool loans::lend(locked_queue& queue, hold& idle, cut terms) noexcept {
 }
 
 /// The awaited request that the permit covers, or null.
-waiter* loans::borrower_for(const hold& idle, const cohort& company) const noexcept {
-    waiter* child = company.offers > 0 ? company.first : nullptr;
+waiter* loans::borrower_for(const shared_permit& idle, const group_waiters& list) const noexcept {
+    waiter* child = list.offers > 0 ? list.first : nullptr;
     if (gate_.is_keyed()) {
-        const std::string_view key = idle.from_.portion.record().key;
-        for (int passed = 0; child != nullptr && child->portion.record().key != key; ++passed) {
-            child = passed < most_other_keys ? party_list::next(*child) : nullptr;
+        const std::string_view key = idle.from_.request.record().key;
+        for (int passed = 0; child != nullptr && child->request.record().key != key; ++passed) {
+            child = passed < most_other_keys ? wait_list_links::next(*child) : nullptr;
         }
     }
-    return child != nullptr && weight_of(child->portion) <= idle.from_.weight ? child : nullptr;
+    return child != nullptr && weight_of(child->request) <= idle.from_.weight ? child : nullptr;
 }
 
 /// After a cut, even a borrower must fit under the new limit. The exception is when some permits
 /// may be unable to come free until this loan is made: those of parked results, and those granted
 /// to a waiter that has another task on top of it.
-bool loans::fits_after_cut(const waiter& child, const cohort& company) const noexcept {
-    if (company.may_bury_waiters || parked_.load(order::relaxed) > 0) return true;
+bool loans::fits_after_cut(const waiter& child, const group_waiters& list) const noexcept {
+    if (list.may_bury_waiters || parked_.load(order::relaxed) > 0) return true;
     if (gate_.is_plain()) {
         const bool is_in_debt = counter(gate_.permits()).count() < 0;
         return !is_in_debt || weight_in_use() + child.weight() <= gate_.limit();
@@ -283,7 +283,7 @@ bool loans::fits_after_cut(const waiter& child, const cohort& company) const noe
     const auto [limit, counts_requests] = gate_.rules().imposed();
     if (limit == INT64_MAX) return true;
     return counts_requests ? load_in_use() < limit
-                           : weight_in_use() + weight_of(child.portion) <= limit;
+                           : weight_in_use() + weight_of(child.request) <= limit;
 }
 
 }  // namespace tollgate::detail

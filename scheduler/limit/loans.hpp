@@ -5,8 +5,8 @@
 
 #include <tollgate/detail/function_ref.hpp>
 
-#include "limit/hold.hpp"
-#include "limit/stake.hpp"
+#include "limit/shared_permit.hpp"
+#include "limit/wait_edge.hpp"
 #include "sync/counter.hpp"
 
 namespace tollgate::detail {
@@ -22,7 +22,7 @@ public:
     explicit loans(gate& owner) noexcept : gate_(owner) {}
 
     /// Has a new group's requests counted from now on.
-    static void enrol(cohort& company, gate& issuer) noexcept;
+    static void enrol(group_waiters& list, gate& issuer) noexcept;
 
     /// Follows anything that frees a permit or queues a request.
     void review_if_needed() noexcept {
@@ -31,7 +31,7 @@ public:
             review();
         }
     }
-    /// Leaves it to the usher, if there is one, who calls review_now() when it has served the
+    /// Leaves it to the policy, if there is one, who calls review_now() when it has served the
     /// queue.
     void review(locked_queue& queue) noexcept;
     void review_now(locked_queue& queue) noexcept;
@@ -46,29 +46,29 @@ public:
     void forget_search() noexcept { ++version_; }
 
     /// Begin and end a wait. These take the locks that they need, one at a time.
-    static void add(stake& awaited) noexcept;
-    static void withdraw(stake& awaited) noexcept;
+    static void add(wait_edge& awaited) noexcept;
+    static void withdraw(wait_edge& awaited) noexcept;
 
     /// Brings the totals and lists up to date with a permit's state.
-    void refile(hold& changed) noexcept;
+    void refile(shared_permit& changed) noexcept;
 
     /// Notes a permit that a finished task keeps until an earlier task ends. These need no lock.
     void park(std::int64_t load) noexcept;
 
     /// What a permit counts for in finding a deadlock. Under a policy even a weight of 0 may fill a
     /// link, so each counts as 1.
-    [[nodiscard]] static std::int64_t load_of(share portion) noexcept {
-        return portion.is_plain() ? portion.plain_weight() : 1;
+    [[nodiscard]] static std::int64_t load_of(request_handle request) noexcept {
+        return request.is_plain() ? request.plain_weight() : 1;
     }
 
 private:
     friend class deadlock_search;
 
-    using stake_list = list_of<stake, &stake::in_gate>;
-    using place_wait_list = list_of<stake, &stake::in_place_waits>;
-    using departure_list = list_of<stake, &stake::in_departures>;
-    using prospect_list = list_of<cohort, &cohort::in_prospects>;
-    using lender_list = list_of<hold, &hold::in_lenders_>;
+    using edge_list = list_of<wait_edge, &wait_edge::in_gate>;
+    using place_wait_list = list_of<wait_edge, &wait_edge::in_place_waits>;
+    using departure_list = list_of<wait_edge, &wait_edge::in_departures>;
+    using prospect_list = list_of<group_waiters, &group_waiters::in_prospects>;
+    using lender_list = list_of<shared_permit, &shared_permit::in_lenders_>;
 
     struct total {
         std::int64_t permits = 0;
@@ -76,54 +76,56 @@ private:
     };
     enum class cut : bool { ignored, heeded };
 
-    /// Says which of the stakes at this gate are part of a deadlock.
-    using stake_filter = function_ref<bool(const stake&)>;
+    /// Says which of the edges at this gate are part of a deadlock.
+    using edge_filter = function_ref<bool(const wait_edge&)>;
 
     // loans.cpp: the books.
-    void count_stake(stake& awaited, int delta) noexcept;
-    static void count_departure(stake& awaited, int delta) noexcept;
-    void count_request(cohort& company, waiter& who, int delta) noexcept;
+    void count_edge(wait_edge& awaited, int delta) noexcept;
+    static void count_departure(wait_edge& awaited, int delta) noexcept;
+    void count_request(group_waiters& list, waiter& who, int delta) noexcept;
     void count_obstacle(wait_target& target, int delta) noexcept;
-    void count_permit(const hold& permit, int delta) noexcept;
-    void note_prospect(cohort& company) noexcept;
-    void note_head(const cohort& company) noexcept;
+    void count_permit(const shared_permit& permit, int delta) noexcept;
+    void note_prospect(group_waiters& list) noexcept;
+    void note_head(const group_waiters& list) noexcept;
     void note_change() noexcept;
-    static void file_lender(hold& lender, list_ends<hold>* list) noexcept;
+    static void file_lender(shared_permit& lender, list_ends<shared_permit>* list) noexcept;
     [[nodiscard]] std::int64_t weight_in_use() const noexcept;
     [[nodiscard]] std::int64_t load_in_use() const noexcept;
 
     // loans.cpp: lending.
     void review() noexcept;
     bool make_loans(locked_queue& queue, cut terms) noexcept;
-    bool lend(locked_queue& queue, hold& idle, cut terms) noexcept;
-    [[nodiscard]] waiter* borrower_for(const hold& idle, const cohort& company) const noexcept;
-    [[nodiscard]] bool fits_after_cut(const waiter& child, const cohort& company) const noexcept;
+    bool lend(locked_queue& queue, shared_permit& idle, cut terms) noexcept;
+    [[nodiscard]] waiter* borrower_for(const shared_permit& idle,
+                                       const group_waiters& list) const noexcept;
+    [[nodiscard]] bool fits_after_cut(const waiter& child,
+                                      const group_waiters& list) const noexcept;
 
     // deadlock.cpp
     [[nodiscard]] bool is_frozen() const noexcept;
     void break_deadlock(locked_queue& queue) noexcept;
     void suspect_cycle(locked_queue& queue) noexcept;
-    [[nodiscard]] bool find_way_out(locked_queue& queue, stake_filter is_involved) noexcept;
-    [[nodiscard]] bool admit_out_of_turn(locked_queue& queue, stake_filter is_involved) noexcept;
+    [[nodiscard]] bool find_way_out(locked_queue& queue, edge_filter is_involved) noexcept;
+    [[nodiscard]] bool admit_out_of_turn(locked_queue& queue, edge_filter is_involved) noexcept;
     [[nodiscard]] bool may_admit_later() const noexcept;
-    bool refuse_one(locked_queue& queue, stake_filter is_involved,
+    bool refuse_one(locked_queue& queue, edge_filter is_involved,
                     function_ref<std::string()> limiters) const noexcept;
 
     gate& gate_;
 
-    list_ends<stake> stakes_;       // the waits at this gate, newest first
-    list_ends<stake> departures_;   // the waits of its holders at other gates
-    list_ends<stake> place_waits_;  // of `stakes_`, the untimed ones for a place in a backlog
-    std::int64_t visitors_ = 0;     // of `stakes_`, those under another gate's permit
-    std::int64_t loose_ = 0;        // of `stakes_`, the untimed ones with no obstacle
+    list_ends<wait_edge> edges_;        // the waits at this gate, newest first
+    list_ends<wait_edge> departures_;   // the waits of its holders at other gates
+    list_ends<wait_edge> place_waits_;  // of `edges_`, the untimed ones for a place in a backlog
+    std::int64_t visitors_ = 0;         // of `edges_`, those under another gate's permit
+    std::int64_t loose_ = 0;            // of `edges_`, the untimed ones with no obstacle
 
-    total idle_;               // stalled, with a wait at this gate
-    total away_;               // stalled, with waits at other gates only
-    std::int64_t timed_ = 0;   // of the idle, those whose waits here all have a timeout
-    list_ends<hold> untried_;  // idle, with prospects
-    list_ends<hold> delayed_;  // the same, but held back by a cut or a rate; oldest first
+    total idle_;                        // stalled, with a wait at this gate
+    total away_;                        // stalled, with waits at other gates only
+    std::int64_t timed_ = 0;            // of the idle, those whose waits here all have a timeout
+    list_ends<shared_permit> untried_;  // idle, with prospects
+    list_ends<shared_permit> delayed_;  // the same, but held back by a cut or a rate; oldest first
 
-    std::int64_t lightest_ = INT64_MAX;  // no awaited cohort's first request weighs less
+    std::int64_t lightest_ = INT64_MAX;  // no awaited group's first request weighs less
     std::uint64_t version_ = 0;          // grows with every change to the above
     std::uint64_t searched_version_ = 0;
 

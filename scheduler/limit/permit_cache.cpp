@@ -4,16 +4,16 @@
 #include <new>
 #include <utility>
 
-#include <tollgate/detail/job.hpp>
+#include <tollgate/detail/task_memory.hpp>
 
 namespace tollgate::detail {
 namespace {
 
-/// Collecting reads every tab. Threads beyond this many use the semaphore directly.
-constexpr int most_tabs = 256;
+/// Collecting reads every slot. Threads beyond this many use the semaphore directly.
+constexpr int most_cache_slots = 256;
 
 // `granted_` has a bit to say that the credit is settled. Without it a holder that spent its last
-// permit would leave the word as it was, and a recall could win the same race.
+// permit would leave the word as it was, and a flush could win the same race.
 constexpr std::int64_t open_at(std::int64_t ceiling) noexcept {
     return 2 * ceiling;
 }
@@ -32,22 +32,22 @@ constexpr std::int64_t lead_of(std::uint64_t count, std::uint64_t other) noexcep
 }  // namespace
 
 permit_cache::~permit_cache() {
-    for (tab* each = first(); each != nullptr;) {
-        tab* ended = std::exchange(each, each->next_);
-        ended->~tab();
-        deallocate(ended, sizeof(tab), cache_line);
+    for (slot* each = first(); each != nullptr;) {
+        slot* ended = std::exchange(each, each->next_);
+        ended->~slot();
+        deallocate(ended, sizeof(slot), cache_line);
     }
 }
 
 bool permit_cache::turn_on() noexcept {
     std::uint64_t mode = mode_.load(order::relaxed);
-    // Seq_cst: with begin_recall(), either a new waiter sees the cache on or our caller sees it.
+    // Seq_cst: with begin_flush(), either a new waiter sees the cache on or our caller sees it.
     return phase(mode) == off && mode_.compare_exchange(mode, mode + on, order::seq_cst);
 }
 
-bool permit_cache::begin_recall() noexcept {
+bool permit_cache::begin_flush() noexcept {
     std::uint64_t mode = mode_.load(order::seq_cst);  // pairs with turn_on()
-    if (phase(mode) != on || !mode_.compare_exchange(mode, mode - on + recalling, order::relaxed)) {
+    if (phase(mode) != on || !mode_.compare_exchange(mode, mode - on + flushing, order::relaxed)) {
         return false;
     }
     // Now each holder has either stored its count where we can see it, or will see the new mode.
@@ -57,7 +57,7 @@ bool permit_cache::begin_recall() noexcept {
 
 std::int64_t permit_cache::sweep() noexcept {
     std::int64_t freed = collect();
-    for (tab* each = first(); each != nullptr; each = each->next_) {
+    for (slot* each = first(); each != nullptr; each = each->next_) {
         std::int64_t granted = each->granted_.load(order::acquire);  // pairs with grant()
         if (granted == settled_at(ceiling_in(granted))) continue;    // `spent_` may lag behind it
         const std::int64_t spent = each->spent_.load(order::relaxed);
@@ -71,17 +71,17 @@ std::int64_t permit_cache::sweep() noexcept {
     return freed;
 }
 
-void permit_cache::end_recall() noexcept {
-    mode_.fetch_add(phases - recalling, order::release);  // pairs with is_recalling()
+void permit_cache::end_flush() noexcept {
+    mode_.fetch_add(phases - flushing, order::release);  // pairs with is_flushing()
 }
 
 std::int64_t permit_cache::collect() noexcept {
     std::int64_t freed = 0;
-    for (tab* each = first(); each != nullptr; each = each->next_) freed += collect(*each);
+    for (slot* each = first(); each != nullptr; each = each->next_) freed += collect(*each);
     return freed;
 }
 
-std::int64_t permit_cache::collect(tab& from) noexcept {
+std::int64_t permit_cache::collect(slot& from) noexcept {
     const std::uint64_t returned = from.returned_.load(order::acquire);  // pairs with put_back()
     std::uint64_t collected = from.collected_.load(order::relaxed);
     while (lead_of(returned, collected) > 0) {
@@ -92,43 +92,43 @@ std::int64_t permit_cache::collect(tab& from) noexcept {
     return 0;
 }
 
-permit_cache::tab* permit_cache::open_tab() noexcept {
-    tab* newest = first();
+permit_cache::slot* permit_cache::claim_slot() noexcept {
+    slot* newest = first();
     int count = 0;
-    for (tab* each = newest; each != nullptr; each = each->next_, ++count) {
-        // Acquire: pairs with close_tab().
+    for (slot* each = newest; each != nullptr; each = each->next_, ++count) {
+        // Acquire: pairs with free_slot().
         if (!each->held_.load(order::relaxed) && !each->held_.exchange(true, order::acquire)) {
             return each;
         }
     }
-    if (count >= most_tabs) return nullptr;
+    if (count >= most_cache_slots) return nullptr;
     try {
-        auto* added = new (allocate(sizeof(tab), cache_line)) tab;
+        auto* added = new (allocate(sizeof(slot), cache_line)) slot;
         do {
             added->next_ = newest;
             // Release: pairs with first().
-        } while (!tabs_.compare_exchange(newest, added, order::release));
+        } while (!slots_.compare_exchange(newest, added, order::release));
         return added;
     } catch (const std::bad_alloc&) {
         return nullptr;
     }
 }
 
-std::int64_t permit_cache::close_tab(tab& mine) noexcept {
+std::int64_t permit_cache::free_slot(slot& mine) noexcept {
     const std::int64_t freed = collect(mine) + return_credit(mine).freed;
-    mine.held_.store(false, order::release);  // pairs with open_tab()
+    mine.held_.store(false, order::release);  // pairs with claim_slot()
     return freed;
 }
 
-void permit_cache::grant(tab& mine, std::int64_t permits, std::uint64_t mode) noexcept {
+void permit_cache::grant(slot& mine, std::int64_t permits, std::uint64_t mode) noexcept {
     mine.mode_ = mode;
     mine.ceiling_ += permits;
     mine.granted_.store(open_at(mine.ceiling_), order::release);  // pairs with sweep()
 }
 
-/// Races a recall to lower `granted_`. If the recall won without seeing our last spend, that spend
+/// Races a flush to lower `granted_`. If the flush won without seeing our last spend, that spend
 /// did not happen.
-permit_cache::spending permit_cache::return_credit(tab& mine) noexcept {
+permit_cache::spending permit_cache::return_credit(slot& mine) noexcept {
     const std::int64_t spent = mine.spent_.load(order::relaxed);
     std::int64_t granted = open_at(mine.ceiling_);
     if (mine.granted_.compare_exchange(granted, settled_at(spent), order::relaxed)) {
@@ -141,7 +141,7 @@ permit_cache::spending permit_cache::return_credit(tab& mine) noexcept {
 
 permit_cache::totals permit_cache::sum() const noexcept {
     totals sum;
-    for (const tab* each = first(); each != nullptr; each = each->next_) {
+    for (const slot* each = first(); each != nullptr; each = each->next_) {
         const std::uint64_t returned = each->returned_.load(order::relaxed);
         const std::int64_t granted = ceiling_in(each->granted_.load(order::relaxed));
         const std::int64_t spent = each->spent_.load(order::relaxed);

@@ -11,7 +11,7 @@ namespace tollgate::detail {
 /// stores.
 ///
 /// Anyone may collect returns at any time. Anyone who has to wait turns the cache off with one
-/// process fence and recalls everything, so no permit is ever stranded.
+/// process fence and flushes everything, so no permit is ever stranded.
 ///
 /// The functions that say how many permits they freed leave it to the caller to add them to the
 /// semaphore.
@@ -19,7 +19,7 @@ class permit_cache {
 public:
     /// One thread's page in the ledger. Every count only grows, except as return_credit() says.
     /// Those of weights wrap around, so only their difference means anything.
-    class tab {
+    class slot {
         friend class permit_cache;
 
         atomic<std::uint64_t> returned_;  // its holder
@@ -27,10 +27,10 @@ public:
         [[maybe_unused]] line_gap gap_;
         atomic<std::uint64_t> collected_;  // anyone, up to `returned_`
         atomic<std::int64_t> spent_;       // its holder
-        atomic<std::int64_t> granted_;     // its holder raises it; a recall lowers it to `spent_`
+        atomic<std::int64_t> granted_;     // its holder raises it; a flush lowers it to `spent_`
         std::int64_t ceiling_ = 0;         // what its holder raised `granted_` to
         std::uint64_t mode_ = 0;           // under which it did so
-        tab* next_ = nullptr;
+        slot* next_ = nullptr;
         [[maybe_unused]] line_gap end_gap_;
     };
 
@@ -40,37 +40,37 @@ public:
     ~permit_cache();
 
     [[nodiscard]] bool is_on() const noexcept { return phase(mode_.load(order::relaxed)) == on; }
-    [[nodiscard]] bool is_recalling() const noexcept {
-        return phase(mode_.load(order::acquire)) == recalling;  // pairs with end_recall()
+    [[nodiscard]] bool is_flushing() const noexcept {
+        return phase(mode_.load(order::acquire)) == flushing;  // pairs with end_flush()
     }
 
-    /// The caller must then recall if the semaphore has waiters.
+    /// The caller must then flush if the semaphore has waiters.
     [[nodiscard]] bool turn_on() noexcept;
 
-    /// If true, the caller must free what sweep() finds and then call end_recall().
-    [[nodiscard]] bool begin_recall() noexcept;
+    /// If true, the caller must free what sweep() finds and then call end_flush().
+    [[nodiscard]] bool begin_flush() noexcept;
     [[nodiscard]] std::int64_t sweep() noexcept;
-    void end_recall() noexcept;
+    void end_flush() noexcept;
 
-    /// Frees every tab's returns.
+    /// Frees every slot's returns.
     [[nodiscard]] std::int64_t collect() noexcept;
 
-    // For a tab's holder.
+    // For a slot's holder.
 
     /// Null if there are too many or memory ran out.
-    [[nodiscard]] tab* open_tab() noexcept;
+    [[nodiscard]] slot* claim_slot() noexcept;
 
     /// Frees everything on it.
-    [[nodiscard]] static std::int64_t close_tab(tab& mine) noexcept;
+    [[nodiscard]] static std::int64_t free_slot(slot& mine) noexcept;
 
     /// Frees nothing while the cache is on, unless the weight is enormous.
-    [[nodiscard]] std::int64_t put_back(tab& mine, std::int64_t weight) noexcept {
+    [[nodiscard]] std::int64_t put_back(slot& mine, std::int64_t weight) noexcept {
         if (weight > heaviest_return) return weight;
         // Release: pairs with collect(), and carries the task's effects to the next holder.
         mine.returned_.store(
             mine.returned_.load(order::relaxed) + static_cast<std::uint64_t>(weight),
             order::release);
-        platform::compiler_fence();  // pairs with the process fence in begin_recall()
+        platform::compiler_fence();  // pairs with the process fence in begin_flush()
         return phase(mode_.load(order::relaxed)) == on ? 0 : collect(mine);
     }
 
@@ -80,11 +80,11 @@ public:
     };
 
     /// Spends one permit of credit.
-    [[nodiscard]] spending spend(tab& mine) noexcept {
+    [[nodiscard]] spending spend(slot& mine) noexcept {
         const std::int64_t spent = mine.spent_.load(order::relaxed);
         if (spent == mine.ceiling_) return {};
         mine.spent_.store(spent + 1, order::relaxed);
-        platform::compiler_fence();  // pairs with the process fence in begin_recall()
+        platform::compiler_fence();  // pairs with the process fence in begin_flush()
         if (mode_.load(order::relaxed) == mine.mode_) [[likely]] {
             return {.admitted = true};
         }
@@ -93,7 +93,7 @@ public:
 
     /// Turns permits from the semaphore into credit, once the last is spent. `mode` must have been
     /// read before they were taken, and spend() must follow.
-    static void grant(tab& mine, std::int64_t permits, std::uint64_t mode) noexcept;
+    static void grant(slot& mine, std::int64_t permits, std::uint64_t mode) noexcept;
 
     /// Zero unless the cache is on.
     [[nodiscard]] std::uint64_t mode_if_on() const noexcept {
@@ -116,18 +116,18 @@ private:
     // The mode counts up through these, so that each spell of caching has its own value.
     static constexpr std::uint64_t off = 0;
     static constexpr std::uint64_t on = 1;
-    static constexpr std::uint64_t recalling = 2;
+    static constexpr std::uint64_t flushing = 2;
     static constexpr std::uint64_t phases = 4;
     static std::uint64_t phase(std::uint64_t mode) noexcept { return mode % phases; }
 
-    [[nodiscard]] tab* first() const noexcept {
-        return tabs_.load(order::acquire);  // pairs with open_tab()
+    [[nodiscard]] slot* first() const noexcept {
+        return slots_.load(order::acquire);  // pairs with claim_slot()
     }
-    static std::int64_t collect(tab& from) noexcept;
-    static spending return_credit(tab& mine) noexcept;
+    static std::int64_t collect(slot& from) noexcept;
+    static spending return_credit(slot& mine) noexcept;
 
     atomic<std::uint64_t> mode_;
-    atomic<tab*> tabs_;  // newest first; never unlinked
+    atomic<slot*> slots_;  // newest first; never unlinked
 };
 
 }  // namespace tollgate::detail

@@ -66,7 +66,7 @@ std::size_t default_stack_size() noexcept {
 }
 
 // makecontext() cannot pass a pointer.
-constinit thread_local side_stack* newest_stack = nullptr;
+constinit thread_local fiber* newest_stack = nullptr;
 
 }  // namespace
 
@@ -88,8 +88,8 @@ void bookmark::depart(bookmark& next, void** fake_frames) noexcept {
         __sanitizer_start_switch_fiber(fake_frames, next.bottom_, next.size_);
     }
     if (__tsan_switch_to_fiber != nullptr) {
-        fiber_ = __tsan_get_current_fiber();
-        __tsan_switch_to_fiber(next.fiber_, 0);
+        driver_ = __tsan_get_current_fiber();
+        __tsan_switch_to_fiber(next.driver_, 0);
     }
     if (fake_frames == nullptr) setcontext(there);
     swapcontext(&here, there);
@@ -102,8 +102,8 @@ void bookmark::arrive(void* fake_frames) const noexcept {
     }
 }
 
-std::unique_ptr<side_stack> side_stack::map(std::size_t bytes, body* run, void* argument) noexcept {
-    std::unique_ptr<side_stack> made(new (std::nothrow) side_stack);
+std::unique_ptr<fiber> fiber::map(std::size_t bytes, body* run, void* argument) noexcept {
+    std::unique_ptr<fiber> made(new (std::nothrow) fiber);
     if (!made) return nullptr;
     const std::size_t guard = std::max(page_size(), least_guard);
     const std::size_t usable = std::max(bytes != 0 ? bytes : default_stack_size(),
@@ -124,22 +124,22 @@ std::unique_ptr<side_stack> side_stack::map(std::size_t bytes, body* run, void* 
     made->start_.registers_ = &first;
     made->start_.bottom_ = first.uc_stack.ss_sp;
     made->start_.size_ = usable;
-    if (__tsan_create_fiber != nullptr) made->start_.fiber_ = __tsan_create_fiber(0);
+    if (__tsan_create_fiber != nullptr) made->start_.driver_ = __tsan_create_fiber(0);
 
     newest_stack = made.get();
     bookmark().switch_to(made->start_);  // it comes straight back
     return made;
 }
 
-bookmark& side_stack::start() noexcept {
+bookmark& fiber::start() noexcept {
     // The switch would otherwise bring back whatever the last body left.
     pthread_sigmask(SIG_BLOCK, nullptr, &static_cast<ucontext_t*>(start_.registers_)->uc_sigmask);
     std::fegetenv(&arithmetic_);
     return start_;
 }
 
-void side_stack::enter() noexcept {
-    side_stack& self = *newest_stack;
+void fiber::enter() noexcept {
+    fiber& self = *newest_stack;
     bookmark& start = self.start_;
     start.arrive(nullptr);
     start.switch_to(*start.came_from_);
@@ -150,10 +150,10 @@ void side_stack::enter() noexcept {
     start.depart(*start.came_from_, nullptr);
 }
 
-side_stack::~side_stack() {
+fiber::~fiber() {
     // It leaves by itself, so that AddressSanitizer frees what it keeps for it.
     if (std::exchange(run_, nullptr) != nullptr) bookmark().switch_to(start());
-    if (start_.fiber_ != nullptr) __tsan_destroy_fiber(start_.fiber_);
+    if (start_.driver_ != nullptr) __tsan_destroy_fiber(start_.driver_);
     if (mapping_ == nullptr) return;
     // Its last frames never returned, and g++ 12's runtime would hold them against the next
     // mapping.
@@ -171,16 +171,16 @@ void bookmark::switch_to(bookmark& /*next*/) noexcept {
     std::abort();  // there is no other stack
 }
 
-std::unique_ptr<side_stack> side_stack::map(std::size_t /*bytes*/, body* /*run*/,
-                                            void* /*argument*/) noexcept {
+std::unique_ptr<fiber> fiber::map(std::size_t /*bytes*/, body* /*run*/,
+                                  void* /*argument*/) noexcept {
     return nullptr;
 }
 
-bookmark& side_stack::start() noexcept {
+bookmark& fiber::start() noexcept {
     return start_;
 }
 
-side_stack::~side_stack() = default;
+fiber::~fiber() = default;
 
 }  // namespace tollgate::platform
 

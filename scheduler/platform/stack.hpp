@@ -15,7 +15,7 @@ public:
     void switch_to(bookmark& next) noexcept;
 
 private:
-    friend class side_stack;
+    friend class fiber;
 
     void depart(bookmark& next, void** fake_frames) noexcept;
     void arrive(void* fake_frames) const noexcept;
@@ -26,34 +26,34 @@ private:
     bookmark* came_from_ = nullptr;
     const void* bottom_ = nullptr;
     std::size_t size_ = 0;
-    void* fiber_ = nullptr;
+    void* driver_ = nullptr;
 };
 
 /// A further stack for the thread that makes it, with a guard below it.
-class side_stack {
+class fiber {
 public:
     /// Runs whenever the thread switches to start(), and says where it goes next.
-    using body = bookmark&(side_stack& self, void* argument) noexcept;
+    using body = bookmark&(fiber& self, void* argument) noexcept;
 
     /// `bytes` is 0 for a thread's default. Null if the system refuses, or cannot switch stacks.
-    [[nodiscard]] static std::unique_ptr<side_stack> map(std::size_t bytes, body* run,
-                                                         void* argument) noexcept;
+    [[nodiscard]] static std::unique_ptr<fiber> map(std::size_t bytes, body* run,
+                                                    void* argument) noexcept;
 
-    side_stack(const side_stack&) = delete;
-    side_stack& operator=(const side_stack&) = delete;
+    fiber(const fiber&) = delete;
+    fiber& operator=(const fiber&) = delete;
 
     /// On its own thread, and not during its body.
-    ~side_stack();
+    ~fiber();
 
     /// Not during its body, which will begin with the caller's present signal mask and
     /// floating-point environment.
     [[nodiscard]] bookmark& start() noexcept;
 
     /// For its owner to keep a list.
-    std::unique_ptr<side_stack> next;
+    std::unique_ptr<fiber> next;
 
 private:
-    side_stack() = default;
+    fiber() = default;
 
     static void enter() noexcept;
 

@@ -25,7 +25,7 @@ constexpr nanoseconds convoy_standstill = 250ms;
 
 /// How long a task stays in a convoy while some thread computes. One that moves needs no more
 /// threads, so they come ever more slowly, and only so that no held job starves.
-nanoseconds convoy_patience(bool is_moving, int waiters) noexcept {
+nanoseconds longest_stay(bool is_moving, int waiters) noexcept {
     return is_moving ? 20ms * waiters : 1ms * std::min(waiters, 8);
 }
 
@@ -69,7 +69,7 @@ void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joi
         if (is_idle && (elsewhere != nullptr || (was_idle && joined.last_move() == moved))) break;
         const time_point now = platform::now();
         const bool is_moving = now - joined.last_move() < convoy_standstill;
-        if (now - convoyed_since_ > convoy_patience(is_moving, home_.waiters())) break;
+        if (now - convoyed_since_ > longest_stay(is_moving, home_.waiters())) break;
         was_idle = is_idle;
         poll = is_idle ? shortest_convoy_poll : std::min(2 * poll, longest_convoy_poll);
     }

@@ -176,7 +176,7 @@ void deque::shrink() noexcept {
     use(nullptr);
     full_at_ = position();
     // A reader is a few instructions from done. Seq_cst: pairs with copy_out().
-    for (backoff patience; ring_readers_.load(order::seq_cst) != 0;) patience.wait();
+    for (backoff spinning; ring_readers_.load(order::seq_cst) != 0;) spinning.wait();
     while (rings_ != nullptr) delete std::exchange(rings_, rings_->older);
 }
 

@@ -14,8 +14,8 @@
 #include <tuple>
 #include <utility>
 
+#include "memory/task_memory.hpp"
 #include "platform/spin.hpp"
-#include "pool/task_memory.hpp"
 
 namespace tollgate::detail {
 namespace {

@@ -1,6 +1,6 @@
 // How a pool's thread waits when no other thread can relieve it, and so it must run tasks itself.
 //
-// Such a task may come to wait for the very waiter that started it, so it runs on a side stack,
+// Such a task may come to wait for the very waiter that started it, so it runs on a fiber,
 // from which the thread can go back. Choosing the tasks more carefully was rejected: which of two
 // admitted tasks will need the waiter's permits cannot be known before they run.
 
@@ -74,7 +74,7 @@ void worker::wait_inline(latch& event, deadline until, const interest* needs) no
     const bool ends_series = event.is_set() && !has_resorted;
     series_ends_ = ends_series ? deadline::immediately() : deadline::after(last_resort_delay);
     last_resort_at_ = last_resort_at;
-    if (is_between_tasks && suspended_ != nullptr) outlast_side_stacks();
+    if (is_between_tasks && suspended_ != nullptr) outlast_fibers();
 }
 
 /// Whatever it passes over ends up on the overflow list.
@@ -139,23 +139,23 @@ bool worker::tend_suspended(stay& mine) noexcept {
 /// is the newest wait left.
 bool worker::run_aside(stay& mine, job* work) noexcept {
     if (work == nullptr) return false;
-    if (!idle_stacks_) {
-        idle_stacks_ = platform::side_stack::map(home_.options().stack_size, run_on_side, this);
+    if (!idle_fibers_) {
+        idle_fibers_ = platform::fiber::map(home_.options().stack_size, run_on_fiber, this);
     }
     handed_over_ = work;
-    if (idle_stacks_) {
-        suspend(mine, idle_stacks_->start());
+    if (idle_fibers_) {
+        suspend(mine, idle_fibers_->start());
     } else {
         step_aside([&] { run_handed_over(); });  // on top of the waiter, for want of better
     }
     return true;
 }
 
-platform::bookmark& worker::run_on_side(platform::side_stack& stack, void* thread) noexcept {
+platform::bookmark& worker::run_on_fiber(platform::fiber& stack, void* thread) noexcept {
     worker& self = *static_cast<worker*>(thread);
-    auto owned = std::exchange(self.idle_stacks_, std::move(stack.next));
+    auto owned = std::exchange(self.idle_fibers_, std::move(stack.next));
     self.run_handed_over();
-    stack.next = std::exchange(self.idle_stacks_, std::move(owned));
+    stack.next = std::exchange(self.idle_fibers_, std::move(owned));
 
     stay& newest = *std::exchange(self.suspended_, self.suspended_->older);
     if (self.suspended_ == nullptr) self.is_interleaving_ = false;
@@ -195,7 +195,7 @@ void worker::step_aside(function_ref<void()> other_work) noexcept {
 
 /// For a waiter on the thread's own stack, which has no task left. It goes last in the list, so its
 /// turn comes when the others have ended.
-void worker::outlast_side_stacks() noexcept {
+void worker::outlast_fibers() noexcept {
     stay mine;
     stay** end = &suspended_;
     while (*end != nullptr) end = &(*end)->older;
@@ -207,12 +207,12 @@ void worker::outlast_side_stacks() noexcept {
 [[gnu::cold, gnu::noinline]] void worker::finish_suspended() noexcept {
     settle();
     count_waiter(1);
-    outlast_side_stacks();
+    outlast_fibers();
     count_waiter(-1);
 }
 
-[[gnu::noinline]] void worker::drop_side_stacks(int kept) noexcept {
-    std::unique_ptr<platform::side_stack>* rest = &idle_stacks_;
+[[gnu::noinline]] void worker::drop_fibers(int kept) noexcept {
+    std::unique_ptr<platform::fiber>* rest = &idle_fibers_;
     for (; *rest && kept > 0; --kept) rest = &(*rest)->next;
     while (*rest) *rest = std::move((*rest)->next);
 }

@@ -82,9 +82,9 @@ bool worker::let_ready_threads_by() noexcept {
         return true;
     }
     const deadline until = deadline::after(longest_make_way);
-    for (backoff patience; home_.has_ready_threads() && !has_passed(until);) {
+    for (backoff spinning; home_.has_ready_threads() && !has_passed(until);) {
         platform::yield();
-        if (home_.has_ready_threads()) patience.wait();
+        if (home_.has_ready_threads()) spinning.wait();
     }
     return may_go_on();
 }

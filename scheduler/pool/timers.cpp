@@ -24,9 +24,9 @@ bool timer_heap::arm(timer& added, deadline when) {
 
 void timer_heap::disarm(timer& removed) noexcept {
     std::unique_lock guard(lock_);
-    for (backoff patience; removed.expiring_ > 0; guard.lock()) {
+    for (backoff spinning; removed.expiring_ > 0; guard.lock()) {
         guard.unlock();
-        patience.wait();
+        spinning.wait();
     }
     if (removed.place_ != timer::unarmed) remove(removed.place_);
 }

@@ -9,7 +9,7 @@ namespace tollgate::detail {
 namespace {
 
 /// A searcher that has a CPU leaves its seat within a few microseconds.
-constexpr std::chrono::nanoseconds seat_patience{platform::sized(10'000, 1)};
+constexpr std::chrono::nanoseconds seat_wait{platform::sized(10'000, 1)};
 
 }  // namespace
 
@@ -30,7 +30,7 @@ bool visit::take_seat(worker& guest) noexcept {
     const bool may_displace = idle.now().searching() > 0 && !host_.is_starving();
     if (idle.enter(guest, may_displace)) return true;
     if (!guest.is_counted()) return false;
-    for (const deadline until = deadline::after(seat_patience); !has_passed(until);) {
+    for (const deadline until = deadline::after(seat_wait); !has_passed(until);) {
         platform::yield();
         if (idle.sit_down(guest)) return true;
     }

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 
 /// How long a waiter looks for descendants before it sleeps: several times what a hand-over costs.
-constexpr auto help_patience = 100us;
+constexpr auto help_time = 100us;
 
 /// Between its looks at the thief, it watches only for the end of its wait. A look slows the thief
 /// down, and what the thief will finish within this time is not worth taking back.
@@ -91,7 +91,7 @@ void worker::help(const interest& needs, function_ref<bool()> done) noexcept {
         } else if (has_passed(give_up) || (may_leave && home_.has_shared_work())) {
             return;
         } else if (give_up.is_never()) {
-            give_up = deadline::after(help_patience);
+            give_up = deadline::after(help_time);
         } else {
             platform::yield();
         }
@@ -269,12 +269,12 @@ void worker::disarm(timer& removed) noexcept {
 
 void worker::step_away() noexcept {
     deque_.open_up();
-    if (absences_++ == 0 && home_.has_monitor()) idle_.vacate(*this);
+    if (blocking_depth_++ == 0 && home_.has_monitor()) idle_.vacate(*this);
     home_.recheck();
 }
 
 void worker::come_back() noexcept {
-    if (--absences_ > 0 || is_counted()) return;
+    if (--blocking_depth_ > 0 || is_counted()) return;
     if (idle_.now().vacant() <= 0) home_.release_kept_seat();
     idle_.enter(*this, false);
     if (is_counted()) return;

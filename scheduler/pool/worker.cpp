@@ -7,9 +7,9 @@
 
 #include <tollgate/detail/fork.hpp>
 
+#include "memory/task_memory.hpp"
 #include "platform/spin.hpp"
 #include "pool/pool.hpp"
-#include "pool/task_memory.hpp"
 
 namespace tollgate::detail {
 namespace {
@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 constexpr auto spare_lifetime = 1s;
 
 /// A sleeping thread keeps enough for gates that are nested this deep, so as to map none once warm.
-constexpr int idle_side_stacks = 4;
+constexpr int idle_fibers = 4;
 
 /// A producer inside the pool stands only for as long as it takes to fill its gate again.
 /// Outlasting that is cheaper than a sleep and a wake.
@@ -77,7 +77,7 @@ void worker::attach(injector::producer* own_lane) noexcept {
 
 /// Nobody looks at a hidden entry's queues, so what is left in them must move first.
 void worker::detach() noexcept {
-    drop_side_stacks(0);
+    drop_fibers(0);
     if (!has_nothing_to_steal()) {
         while (!has_nothing_to_steal()) {
             job* work = run_queue_.take_one();
@@ -99,7 +99,7 @@ void worker::begin_visit() noexcept {
 void worker::end_visit() noexcept {
     if (suspended_ != nullptr) finish_suspended();
     settle();
-    if (idle_stacks_) drop_side_stacks(0);
+    if (idle_fibers_) drop_fibers(0);
     if (!deque_.looks_empty()) deque_.open_up();
     deque_.shrink();
     forget_current();
@@ -160,7 +160,7 @@ bool worker::rest() noexcept {
     flush_frees();
     deque_.open_up();
     deque_.shrink();
-    drop_side_stacks(idle_side_stacks);
+    drop_fibers(idle_fibers);
     bump(shown.sleeps);
     home_.observe(&observer::sleep, seat());
     idle_.become_free(*this, searching);

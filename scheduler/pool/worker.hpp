@@ -290,13 +290,13 @@ private:
     bool last_resort(stay& mine) noexcept;
     bool tend_suspended(stay& mine) noexcept;
     bool run_aside(stay& mine, job* work) noexcept;
-    static platform::bookmark& run_on_side(platform::side_stack& stack, void* thread) noexcept;
+    static platform::bookmark& run_on_fiber(platform::fiber& stack, void* thread) noexcept;
     void run_handed_over() noexcept;
     void suspend(stay& mine, platform::bookmark& next) noexcept;
     void step_aside(function_ref<void()> other_work) noexcept;
-    void outlast_side_stacks() noexcept;
+    void outlast_fibers() noexcept;
     void finish_suspended() noexcept;
-    void drop_side_stacks(int kept) noexcept;
+    void drop_fibers(int kept) noexcept;
 
     [[nodiscard]] std::int64_t roots() const noexcept { return shown.roots.load(order::relaxed); }
     static void bump(atomic<std::int64_t>& gauge) noexcept {
@@ -311,7 +311,7 @@ private:
     scope* creditor_ = nullptr;
     std::int64_t owed_ = 0;
     std::uint64_t serial_ = 0;
-    int absences_ = 0;
+    int blocking_depth_ = 0;
     injector::producer* own_lane_ = nullptr;  // a guest's
 
     // Searching.
@@ -346,7 +346,7 @@ private:
     stay* suspended_ = nullptr;     // the waits on its other stacks, newest first
     bool is_interleaving_ = false;  // one of those has gone on ahead of a newer one
     job* handed_over_ = nullptr;    // to the stack that it is switching to
-    std::unique_ptr<platform::side_stack> idle_stacks_;
+    std::unique_ptr<platform::fiber> idle_fibers_;
     deadline series_ends_ = deadline::immediately();  // a wait before then continues the last one
     deadline last_resort_at_;
 

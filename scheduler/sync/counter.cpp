@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "platform/spin.hpp"
-#include "sync/usher.hpp"
+#include "sync/admission_policy.hpp"
 
 namespace tollgate::detail {
 namespace {
@@ -53,7 +53,7 @@ bool counter::add_unusual(std::int64_t delta) noexcept {
 }
 
 void counter::enqueue(waiter& newcomer) noexcept {
-    const bool may_ride = newcomer.task != nullptr && newcomer.portion.is_plain();
+    const bool may_ride = newcomer.task != nullptr && newcomer.request.is_plain();
     waiter* previous = state_.arrivals.load(order::relaxed);
     do {
         newcomer.in_queue.next = previous;
@@ -68,7 +68,8 @@ void counter::enqueue(waiter& newcomer) noexcept {
     std::int64_t word = state_.word.load(order::relaxed);
     bool serves = false;
     do {
-        serves = (word & locked) == 0 && ((word & queued) == 0 || (word & (closed | ushered)) != 0);
+        serves =
+            (word & locked) == 0 && ((word & queued) == 0 || (word & (closed | delegated)) != 0);
         // Releases the arrival to link_arrivals(), acquires from the last unlock, and is seq_cst
         // for has_waiters().
     } while (!state_.word.compare_exchange(word, word | queued | arrived | (serves ? locked : 0),
@@ -82,7 +83,7 @@ bool counter::take_turn(std::int64_t weight) noexcept {
     bool serves = false;
     do {
         // `reserved` does not bind this waiter, who was first.
-        if (count_in(word) < weight || (word & (closed | ushered)) != 0) return false;
+        if (count_in(word) < weight || (word & (closed | delegated)) != 0) return false;
         next = word - (weight * unit) - turn;
         serves = needs_serving(next);
         // Acquire: pairs with add(), and with the last unlock.
@@ -91,16 +92,16 @@ bool counter::take_turn(std::int64_t weight) noexcept {
     return true;
 }
 
-void counter::stir() noexcept {
+void counter::notify() noexcept {
     std::int64_t word = state_.word.load(order::relaxed);
     bool serves = false;
     do {
-        if ((word & ushered) == 0) return;  // a pause has ended already
+        if ((word & delegated) == 0) return;  // a pause has ended already
         serves = (word & (queued | locked)) == queued;
         // An exchange even if nobody waits: it releases the change to the next holder of the lock,
         // however the caller made it. It acquires from the last unlock.
     } while (
-        !state_.word.compare_exchange(word, word | (serves ? locked : stirred), order::acq_rel));
+        !state_.word.compare_exchange(word, word | (serves ? locked : notified), order::acq_rel));
     if (serves) locked_queue(state_, locked_queue::already_locked{});
 }
 
@@ -111,9 +112,9 @@ void counter::close() noexcept {
 
 locked_queue::locked_queue(semaphore_state& state) noexcept : state_(state) {
     // Acquire: pairs with the last unlock.
-    for (backoff patience;
+    for (backoff spinning;
          (state_.word.fetch_or(counter::locked, order::acquire) & counter::locked) != 0;) {
-        patience.wait();
+        spinning.wait();
     }
     link_arrivals();
 }
@@ -122,7 +123,7 @@ locked_queue::~locked_queue() {
     serve_and_unlock();
     // The semaphore may be gone by now.
     for (waiter* who = first_dismissed_; who != nullptr;) {
-        std::exchange(who, who->in_party.next)->resume();
+        std::exchange(who, who->in_list.next)->resume();
     }
 }
 
@@ -132,13 +133,13 @@ std::int64_t locked_queue::size() const noexcept {
 
 void locked_queue::withdraw(waiter& who) noexcept {
     waiter_queue::remove(state_.queue, who);
-    if (who.company != nullptr) {
-        party_list::remove(*who.company, who);
-        if (who.company->on_change != nullptr) who.company->on_change(who, -1);
+    if (who.list != nullptr) {
+        wait_list_links::remove(*who.list, who);
+        if (who.list->on_change != nullptr) who.list->on_change(who, -1);
     }
-    if (usher* rules = state_.usher) {
+    if (admission_policy* rules = state_.policy) {
         if (rules->timekeeper_ == &who) rules->relieve_timekeeper();
-        who.portion.is_plain() ? rules->urgent_.remove(who, who.priority) : rules->left(who);
+        who.request.is_plain() ? rules->urgent_.remove(who, who.priority) : rules->left(who);
     }
     state_.length.store(state_.length.load(order::relaxed) - 1, order::relaxed);
 }
@@ -150,8 +151,8 @@ void locked_queue::dismiss(waiter& who, refusal verdict) noexcept {
 }
 
 void locked_queue::resume_after_unlock(waiter& who) noexcept {
-    who.in_party.next = nullptr;
-    *std::exchange(dismissed_end_, &who.in_party.next) = &who;
+    who.in_list.next = nullptr;
+    *std::exchange(dismissed_end_, &who.in_list.next) = &who;
 }
 
 bool locked_queue::take(std::int64_t weight) noexcept {
@@ -184,12 +185,12 @@ void locked_queue::dismiss_heavier_than(std::int64_t weight) noexcept {
 
 void locked_queue::link(waiter& who, bool first) noexcept {
     (first ? waiter_queue::push_front : waiter_queue::push_back)(state_.queue, who);
-    if (who.company != nullptr) {
-        (first ? party_list::push_front : party_list::push_back)(*who.company, who);
-        if (who.company->on_change != nullptr) who.company->on_change(who, 1);
+    if (who.list != nullptr) {
+        (first ? wait_list_links::push_front : wait_list_links::push_back)(*who.list, who);
+        if (who.list->on_change != nullptr) who.list->on_change(who, 1);
     }
-    if (usher* rules = state_.usher) {
-        who.portion.is_plain() ? rules->urgent_.add(who, who.priority, first) : rules->joined(who);
+    if (admission_policy* rules = state_.policy) {
+        who.request.is_plain() ? rules->urgent_.add(who, who.priority, first) : rules->joined(who);
     }
     state_.length.store(state_.length.load(order::relaxed) + 1, order::relaxed);
 }
@@ -207,7 +208,7 @@ void locked_queue::link_arrivals() noexcept {
 
 waiter* locked_queue::next_in_turn() const noexcept {
     const list_ends<waiter>* urgent =
-        state_.usher != nullptr ? state_.usher->urgent_.due() : nullptr;
+        state_.policy != nullptr ? state_.policy->urgent_.due() : nullptr;
     return urgent != nullptr ? urgent->first : state_.queue.first;
 }
 
@@ -231,29 +232,29 @@ bool locked_queue::serve_by_count(std::int64_t word) noexcept {
     } else if (!take(first->weight())) {
         return true;
     }
-    if (state_.usher != nullptr) state_.usher->urgent_.count_turn();
+    if (state_.policy != nullptr) state_.policy->urgent_.count_turn();
     dismiss(*first, first->overtakable ? refusal::full : refusal::none);
     return true;
 }
 
 void locked_queue::serve_and_unlock() noexcept {
-    for (bool has_ushered = false;;) {
+    for (bool has_asked_policy = false;;) {
         std::int64_t word = state_.word.load(order::relaxed);
-        if ((word & (counter::ushered | counter::closed)) != counter::ushered) {
+        if ((word & (counter::delegated | counter::closed)) != counter::delegated) {
             if (serve_by_count(word)) continue;
-        } else if (!has_ushered || (word & (counter::arrived | counter::stirred)) != 0) {
-            // Cleared first, so a later stir sets it again. Acquire: pairs with stir().
-            if ((word & counter::stirred) != 0) {
-                state_.word.fetch_and(~counter::stirred, order::acquire);
+        } else if (!has_asked_policy || (word & (counter::arrived | counter::notified)) != 0) {
+            // Cleared first, so a later notify sets it again. Acquire: pairs with notify().
+            if ((word & counter::notified) != 0) {
+                state_.word.fetch_and(~counter::notified, order::acquire);
             }
             if ((word & counter::arrived) != 0) link_arrivals();
-            state_.usher->serve(*this);
-            has_ushered = true;
+            state_.policy->serve(*this);
+            has_asked_policy = true;
             continue;
         }
 
         std::int64_t next =
-            word & ~(counter::locked | counter::queued | counter::reserved | counter::stirred);
+            word & ~(counter::locked | counter::queued | counter::reserved | counter::notified);
         if (const waiter* first = next_in_turn()) {
             next |= counter::queued | (first->overtakable ? 0 : counter::reserved);
         }

@@ -57,9 +57,9 @@ public:
     /// by locked_queue::put_back(). Until then nobody else is woken for the same permit.
     [[nodiscard]] bool take_turn(std::int64_t weight) noexcept;
 
-    /// Has the usher look again at the queue, after a change that the count does not show. It never
-    /// waits. Unlike add(), it needs the semaphore to stay alive.
-    void stir() noexcept;
+    /// Has the policy look again at the queue, after a change that the count does not show. It
+    /// never waits. Unlike add(), it needs the semaphore to stay alive.
+    void notify() noexcept;
 
     /// Refuses everyone, now and later.
     void close() noexcept;
@@ -82,8 +82,8 @@ public:
         return word >= 0 && word % unit == 0;
     }
 
-    [[nodiscard]] bool is_ushered() const noexcept {
-        return (state_.word.load(order::seq_cst) & ushered) != 0;
+    [[nodiscard]] bool is_delegated() const noexcept {
+        return (state_.word.load(order::seq_cst) & delegated) != 0;
     }
     /// It is open, and nobody waits or has the lock.
     [[nodiscard]] bool is_deserted() const noexcept {
@@ -93,7 +93,7 @@ public:
     /// A hint that more than one waiter wants permits, or that holders should give theirs up.
     [[nodiscard]] bool is_crowded() const noexcept {
         const std::int64_t word = state_.word.load(order::relaxed);
-        return word < 0 || (word & (arrived | closed | ushered)) != 0 ||
+        return word < 0 || (word & (arrived | closed | delegated)) != 0 ||
                state_.length.load(order::relaxed) > 1;
     }
 
@@ -104,14 +104,14 @@ private:
 
     // I1: while a waiter is in the queue or has been announced, `queued` is set.
     // I2: while `queued` is set and the first waiter fits, `locked` is set or someone has a turn.
-    // I3: while `ushered` and `queued` are set, `stirred` is set only if `locked` is.
+    // I3: while `delegated` and `queued` are set, `notified` is set only if `locked` is.
     static constexpr std::int64_t queued = 1;
     static constexpr std::int64_t locked = 2;
     static constexpr std::int64_t arrived = 4;   // `arrivals` may hold someone
     static constexpr std::int64_t reserved = 8;  // the first waiter may not be overtaken
     static constexpr std::int64_t closed = 16;
-    static constexpr std::int64_t ushered = 32;  // the usher admits, and the count does not
-    static constexpr std::int64_t stirred = 64;  // since the usher last began to serve
+    static constexpr std::int64_t delegated = 32;  // the policy admits, and the count does not
+    static constexpr std::int64_t notified = 64;   // since the policy last began to serve
 
     // The number of waiters that have been woken to compete, one for each free permit. With only
     // one at a time, a long queue would move at the pace of the kernel's run queue.
@@ -128,7 +128,7 @@ private:
         return word >> semaphore_state::flag_bits;
     }
     static constexpr bool offers(std::int64_t word, std::int64_t weight) noexcept {
-        return count_in(word) >= weight && (word & (reserved | closed | ushered)) == 0;
+        return count_in(word) >= weight && (word & (reserved | closed | delegated)) == 0;
     }
     static constexpr bool needs_serving(std::int64_t word) noexcept {
         return (word & (queued | locked)) == queued &&
@@ -158,9 +158,9 @@ public:
 
     [[nodiscard]] waiter* oldest() const noexcept { return state_.queue.first; }
 
-    /// Hands the admitting to the semaphore's usher, and back to the count.
-    void begin_ushering() noexcept { state_.word.fetch_or(counter::ushered, order::relaxed); }
-    void end_ushering() noexcept { state_.word.fetch_and(~counter::ushered, order::relaxed); }
+    /// Hands the admitting to the semaphore's policy, and back to the count.
+    void delegate() noexcept { state_.word.fetch_or(counter::delegated, order::relaxed); }
+    void end_delegation() noexcept { state_.word.fetch_and(~counter::delegated, order::relaxed); }
 
     /// Unlinks `who`, who will not be resumed.
     void withdraw(waiter& who) noexcept;

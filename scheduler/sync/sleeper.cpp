@@ -44,14 +44,14 @@ private:
 
 class sleeper final : public waiter, private timer {
 public:
-    sleeper(semaphore_state& state, share portion, const wait_terms& terms) noexcept
-        : waiter(portion, terms.company, terms.priority), state_(state), terms_(terms) {
+    sleeper(semaphore_state& state, request_handle request, const wait_terms& terms) noexcept
+        : waiter(request, terms.list, terms.priority), state_(state), terms_(terms) {
         target = terms.target;
         host* own = host::current();
         if (terms.needs != nullptr && own != nullptr && own->works_while_waiting())
             busy_host_ = own;
         // A heavy request would never find enough free at once among light ones.
-        overtakable = portion.is_plain() && weight() == 1 && priority == 0 && busy_host_ == nullptr;
+        overtakable = request.is_plain() && weight() == 1 && priority == 0 && busy_host_ == nullptr;
     }
 
     admission run(function_ref<refusal()> on_queued) noexcept {
@@ -84,7 +84,7 @@ public:
     }
 
 private:
-    void expire() noexcept override { counter(state_).stir(); }
+    void expire() noexcept override { counter(state_).notify(); }
 
     bool is_resumed() noexcept { return resumed_.is_set() && !resumed_.take_nudge(); }
 
@@ -97,7 +97,7 @@ private:
                     deadline::clock::duration(reminder_.load(order::relaxed)));
             } else if (reminder < terms_.until) {
                 reminder = {};
-                counter(state_).stir();
+                counter(state_).notify();
             } else {
                 return false;
             }
@@ -137,10 +137,10 @@ private:
 
 }  // namespace
 
-admission sleep_for_permits(semaphore_state& state, share portion, const wait_terms& terms,
+admission sleep_for_permits(semaphore_state& state, request_handle request, const wait_terms& terms,
                             function_ref<refusal()> on_queued) noexcept {
     if (has_passed(terms.until)) return {.verdict = refusal::timed_out};
-    return sleeper(state, portion, terms).run(on_queued);
+    return sleeper(state, request, terms).run(on_queued);
 }
 
 }  // namespace tollgate::detail

@@ -19,7 +19,7 @@ inline constexpr std::chrono::nanoseconds spin_before_sleep{platform::sized(2000
 struct wait_terms {
     deadline until{};
     stop_view stop{};
-    party* company = nullptr;
+    wait_list* list = nullptr;
     const interest* needs = nullptr;
     int priority = 0;
     wait_target* target = nullptr;  ///< See waiter::target.
@@ -31,11 +31,11 @@ struct admission {
     std::uint32_t loan = 0;  ///< See waiter::loan.
 };
 
-/// Queues the calling thread and sleeps until it has `portion` or is refused.
+/// Queues the calling thread and sleeps until it has `request` or is refused.
 ///
 /// `on_queued` runs each time the thread has joined the queue, and may name a reason to leave. That
 /// closes the race with anyone who sets a flag and then sweeps the queue.
-[[nodiscard]] admission sleep_for_permits(semaphore_state& state, share portion,
+[[nodiscard]] admission sleep_for_permits(semaphore_state& state, request_handle request,
                                           const wait_terms& terms,
                                           function_ref<refusal()> on_queued) noexcept;
 

@@ -17,9 +17,9 @@ public:
 
 private:
     [[gnu::noinline]] void contend() noexcept {
-        backoff patience;
+        backoff spinning;
         do {
-            patience.wait();
+            spinning.wait();
         } while (held_.exchange(true, order::acquire));  // as in lock()
     }
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include <tollgate/deadline.hpp>
-#include <tollgate/detail/share.hpp>
+#include <tollgate/detail/request_handle.hpp>
 #include <tollgate/errors.hpp>
 
 #include "sync/list.hpp"
@@ -12,7 +12,7 @@ namespace tollgate::detail {
 
 /// The waiters of one queue that belong together, oldest first, such as those of one task group.
 /// Guarded by that queue's lock.
-struct party : list_ends<waiter> {
+struct wait_list : list_ends<waiter> {
     /// If set, it is called once a waiter has joined, with 1, or left, with -1.
     void (*on_change)(waiter& who, int delta) noexcept = nullptr;
 };
@@ -26,8 +26,8 @@ struct wait_target;
 /// unlinks it owns it until then.
 class waiter {
 public:
-    waiter(share portion, party* company, int priority = 0) noexcept
-        : portion(portion), company(company), priority(static_cast<std::uint8_t>(priority)) {}
+    waiter(request_handle request, wait_list* list, int priority = 0) noexcept
+        : request(request), list(list), priority(static_cast<std::uint8_t>(priority)) {}
     waiter(const waiter&) = delete;
     waiter& operator=(const waiter&) = delete;
 
@@ -35,18 +35,18 @@ public:
     /// run no user code. It may destroy the waiter.
     virtual void resume() noexcept = 0;
 
-    /// Called under the queue's lock. It must call counter::stir() at `when`, in place of any
+    /// Called under the queue's lock. It must call counter::notify() at `when`, in place of any
     /// earlier reminder; never means that none is needed. False if it cannot, and it is then shed.
     [[nodiscard]] virtual bool remind_at(deadline when) noexcept = 0;
 
     /// Only for a semaphore or a plain fixed limit.
-    [[nodiscard]] std::int64_t weight() const noexcept { return portion.plain_weight(); }
+    [[nodiscard]] std::int64_t weight() const noexcept { return request.plain_weight(); }
 
     links<waiter> in_queue;
-    links<waiter> in_party;
-    links<waiter> in_express;
-    const share portion;
-    party* const company;
+    links<waiter> in_list;
+    links<waiter> in_urgent;
+    const request_handle request;
+    wait_list* const list;
 
     /// The queued task, or null for a thread.
     void* task = nullptr;
@@ -71,6 +71,6 @@ protected:
 };
 
 using waiter_queue = list_of<waiter, &waiter::in_queue>;
-using party_list = list_of<waiter, &waiter::in_party>;
+using wait_list_links = list_of<waiter, &waiter::in_list>;
 
 }  // namespace tollgate::detail

@@ -3,7 +3,7 @@
 #include <tollgate/limiter.hpp>
 #include <tollgate/this_task.hpp>
 
-#include "limit/application.hpp"
+#include "limit/pending_request.hpp"
 #include "sync/either_stop.hpp"
 
 namespace tollgate {
@@ -21,16 +21,16 @@ permit limiter::try_acquire_until(deadline until, const detail::request_view& wa
         wanted.weight == 1 && wanted.priority == 0 && !wanted.stop.stop_possible();
     if (is_usual && gate_->is_plain() && gate_->take(1)) return issue(refusal::none, 1);
 
-    detail::application entry(*gate_, wanted, !until.is_never());
-    const detail::share portion = entry.get();
-    refusal verdict = gate_->screen(portion, wanted.stop);
-    if (verdict == refusal::none && !gate_->admit_soon(portion, nullptr)) {
+    detail::pending_request entry(*gate_, wanted, !until.is_never());
+    const detail::request_handle request = entry.get();
+    refusal verdict = gate_->screen(request, wanted.stop);
+    if (verdict == refusal::none && !gate_->admit_soon(request, nullptr)) {
         const detail::either_stop stop(wanted.stop, this_task::stop_token());
         const auto stay = [] { return refusal::none; };
         const detail::interest needs{.limit_tag = gate_.get()};
         const detail::wait_terms terms{
             .until = until, .stop = stop.view(), .needs = &needs, .priority = wanted.priority};
-        verdict = gate_->wait(portion, terms, stay).verdict;
+        verdict = gate_->wait(request, terms, stay).verdict;
         if (verdict == refusal::none) gate_->count(verdict);
     }
     return issue(verdict, entry.take());

@@ -9,7 +9,7 @@
 #include <stop_token>
 #include <utility>
 
-#include "limit/application.hpp"
+#include "limit/pending_request.hpp"
 #include "task/awaiters.hpp"
 
 namespace tollgate {
@@ -23,13 +23,13 @@ public:
 
     static bool await_ready() noexcept { return false; }
     void await_suspend(promise_core& waiting) {
-        fiber_ = &fiber::of(waiting);
-        task_stop_ = fiber_->stop_token();
-        fiber_->suspend(waiting.self);
+        driver_ = &driver::of(waiting);
+        task_stop_ = driver_->stop_token();
+        driver_->suspend(waiting.self);
         try {
-            ring_at(fiber_->home(), until_);
+            ring_at(driver_->home(), until_);
         } catch (...) {
-            fiber_->resume_at_once();
+            driver_->resume_at_once();
             throw;
         }
         ring_on(task_stop_);
@@ -47,14 +47,14 @@ public:
 
 private:
     void ring(refusal /*reason*/) noexcept override {
-        if (!has_rung_.exchange(true, order::relaxed)) fiber_->wake();
+        if (!has_rung_.exchange(true, order::relaxed)) driver_->wake();
     }
 
     const deadline until_;
     const std::stop_token moved_;
     const std::stop_token stop_;
     std::stop_token task_stop_;
-    fiber* fiber_ = nullptr;
+    driver* driver_ = nullptr;
     atomic<bool> has_rung_;
     std::optional<std::stop_callback<ringer>> on_move_;
     std::optional<std::stop_callback<ringer>> on_request_stop_;
@@ -63,7 +63,8 @@ private:
 namespace {
 
 /// Waits until the rates let an admitted request start, or else says why it gave up.
-task<refusal> await_start(chain* links, pass* record, deadline until, std::stop_token stop) {
+task<refusal> await_start(chain* links, live_request* record, deadline until,
+                          std::stop_token stop) {
     std::optional<chain::turn> turn = links->try_start(*record, platform::now(), false);
     while (turn) {
         turn_awaiter alarm(std::min(until, deadline(turn->when)), turn->moved, stop);
@@ -115,7 +116,7 @@ task<permit> limiter::async_try_acquire_until(deadline until,
 task<permit> limiter::acquire_later(limiter self, request kept, deadline until, bool throws) {
     detail::gate& gate = *self.gate_;
     const detail::request_view wanted = kept;
-    detail::application entry(gate, wanted, !until.is_never());
+    detail::pending_request entry(gate, wanted, !until.is_never());
     refusal verdict = gate.screen(entry.get());
     if (verdict == refusal::none) {
         const bool is_stopped = wanted.stop.stop_requested() || this_task::stop_requested();
@@ -137,7 +138,7 @@ task<permit> limiter::acquire_later(limiter self, request kept, deadline until, 
         if (!gate.is_plain() && gate.rules().links().has_rate()) {
             result.report(outcome::ignored);  // in case it never starts
             task<refusal> start = detail::await_start(&gate.rules().links(),
-                                                      &result.portion_.record(), until, kept.stop);
+                                                      &result.request_.record(), until, kept.stop);
             verdict = co_await start;
         }
         gate.count(verdict);

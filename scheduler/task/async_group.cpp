@@ -8,19 +8,20 @@ namespace detail {
 
 /// For a request that spawn() has just found no room for.
 task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
-    application entry(*gate_, wanted, false);
-    this_fiber anchor;
+    pending_request entry(*gate_, wanted, false);
+    this_driver anchor;
     co_await anchor;
     wait_target own;
     place_wait place(queues_->places, backlog_);
-    absence away(*this, backlog_ > 0 ? nullptr : &own, false, backlog_ > 0 ? &place : nullptr);
+    blocking_guard away(*this, backlog_ > 0 ? nullptr : &own, false,
+                        backlog_ > 0 ? &place : nullptr);
     task<> returning = come_back(away);  // allocated now, so that it cannot fail later
     const auto object = [this] { return backlog_ > 0 ? after_queueing_for_place() : objection(); };
     constexpr auto heeded = queue_stay::cancellation::heeded;
     refusal verdict = refusal::none;
     if (backlog_ > 0) {
         queue_stay stay(queues_->places, nullptr, 1,
-                        {.stop = wanted.stop, .company = &queues_->at_backlog, .target = &place},
+                        {.stop = wanted.stop, .list = &queues_->at_backlog, .target = &place},
                         heeded, object);
         const admission result = co_await stay;
         co_await returning;
@@ -28,7 +29,7 @@ task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
         if (verdict == refusal::none) pin(*this)->enqueue(entry, wanted, make);
     } else {
         const wait_terms terms{.stop = wanted.stop,
-                               .company = &queues_->at_gate,
+                               .list = &queues_->at_gate,
                                .priority = wanted.priority,
                                .target = &own};
         queue_stay stay(gate_->permits(), gate_.get(), entry.get(), terms, heeded, object);
@@ -38,7 +39,7 @@ task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
         if (verdict == refusal::none) {
             gate_->count(verdict);
             verdict =
-                launch_admitted({.portion = entry.take(), .loan = result.loan, .held = true}, make);
+                launch_admitted({.request = entry.take(), .loan = result.loan, .held = true}, make);
         }
         co_await returning;
     }
@@ -56,14 +57,14 @@ bool group::defer(task_record& record) noexcept {
         // With no spares a plain task waits here, and runs the borrower. Deferred, it would be a
         // coroutine that nobody's wait covers, and would have to be rescued as a last resort.
         if (record.is_coroutine || pool_->can_add_threads()) {
-            task<> redeeming = async_redeem(*shared_hold_);
+            task<> redeeming = async_redeem(*enclosing_permit_);
             start_unowned(*pool_,
                           task_access::release(post_later(std::move(redeeming), *pool_, record)));
             return true;
         }
     } catch (const std::bad_alloc&) {  // then this thread waits
     }
-    shared_hold_->redeem();
+    enclosing_permit_->redeem();
     return false;
 }
 
@@ -75,9 +76,9 @@ task<bool> group::async_wait() {
                 co_return result.complete();
         }
         if (fast_track* ahead = track()) ahead->close_if_empty();
-        this_fiber anchor;
+        this_driver anchor;
         co_await anchor;
-        absence away(*this, nullptr, false);
+        blocking_guard away(*this, nullptr, false);
         task<> returning = come_back(away);
         wait_group_awaiter news(unfinished_);
         co_await news;

@@ -2,9 +2,10 @@
 
 namespace tollgate::detail {
 
-queue_stay::queue_stay(semaphore_state& state, gate* issuer, share portion, const wait_terms& terms,
-                       cancellation with_task, function_ref<refusal()> on_queued) noexcept
-    : waiter(portion, terms.company, terms.priority),
+queue_stay::queue_stay(semaphore_state& state, gate* issuer, request_handle request,
+                       const wait_terms& terms, cancellation with_task,
+                       function_ref<refusal()> on_queued) noexcept
+    : waiter(request, terms.list, terms.priority),
       state_(state),
       issuer_(issuer),
       terms_(terms),
@@ -14,12 +15,12 @@ queue_stay::queue_stay(semaphore_state& state, gate* issuer, share portion, cons
 }
 
 void queue_stay::await_suspend(promise_core& waiting) {
-    fiber_ = &fiber::of(waiting);
+    driver_ = &driver::of(waiting);
     const std::stop_token* task_stop =
-        with_task_ == cancellation::heeded ? &fiber_->stop_token() : nullptr;
+        with_task_ == cancellation::heeded ? &driver_->stop_token() : nullptr;
     since_ = platform::now();
-    reliance_.begin(fiber_->home());
-    fiber_->suspend(waiting.self);
+    reliance_.begin(driver_->home());
+    driver_->suspend(waiting.self);
     if (issuer_ != nullptr) {
         issuer_->enqueue(*this);
     } else {
@@ -31,7 +32,7 @@ void queue_stay::await_suspend(promise_core& waiting) {
     if (terms_.stop.stop_possible()) on_request_stop_.emplace(terms_.stop.token(), ringer{this});
     if (const refusal reason = on_queued_(); reason != refusal::none) ring(reason);
     try {
-        ring_at(fiber_->home(), terms_.until);
+        ring_at(driver_->home(), terms_.until);
     } catch (...) {
         failure_ = std::current_exception();
         ring(refusal::cancelled);
@@ -41,14 +42,14 @@ void queue_stay::await_suspend(promise_core& waiting) {
 admission queue_stay::await_resume() {
     on_request_stop_.reset();
     silence();
-    reminder_.silence(fiber_->home());
-    if (issuer_ != nullptr && portion.is_plain()) issuer_->count_wait(platform::now() - since_);
+    reminder_.silence(driver_->home());
+    if (issuer_ != nullptr && request.is_plain()) issuer_->count_wait(platform::now() - since_);
     if (failure_ && verdict != refusal::none) std::rethrow_exception(failure_);
     return {.verdict = verdict, .loan = loan};
 }
 
 bool queue_stay::remind_at(deadline when) noexcept {
-    return reminder_.set(fiber_->home(), state_, when);
+    return reminder_.set(driver_->home(), state_, when);
 }
 
 void queue_stay::ring(refusal reason) noexcept {
@@ -60,14 +61,13 @@ namespace {
 /// `lent` is asked when the coroutine starts, and may say that there is nothing to wait for.
 template <std::invocable Lent>
 task<> redeem(Lent lent) {
-    hold* const permit = lent();
+    shared_permit* const permit = lent();
     if (permit == nullptr) co_return;
-    hold::redemption redeeming(*permit);
+    shared_permit::redemption redeeming(*permit);
     if (redeeming.should_queue()) {
         const auto objection = [&] { return redeeming.objection(); };
-        queue_stay stay(redeeming.issuer().permits(), &redeeming.issuer(), redeeming.portion(),
-                        {.company = redeeming.company()}, queue_stay::cancellation::ignored,
-                        objection);
+        queue_stay stay(redeeming.issuer().permits(), &redeeming.issuer(), redeeming.request(),
+                        {.list = redeeming.list()}, queue_stay::cancellation::ignored, objection);
         const admission result = co_await stay;
         redeeming.conclude(result.verdict);
     }
@@ -79,11 +79,11 @@ task<> redeem(Lent lent) {
 
 }  // namespace
 
-task<> async_redeem(hold& lent) {
+task<> async_redeem(shared_permit& lent) {
     return redeem([&lent] { return &lent; });
 }
 
-task<> come_back(absence& away) {
+task<> come_back(blocking_guard& away) {
     return redeem([&away] { return away.end(); });
 }
 

@@ -8,25 +8,25 @@
 
 #include "limit/gate.hpp"
 #include "sync/wait_group.hpp"
-#include "task/fiber.hpp"
+#include "task/driver.hpp"
 #include "task/interruption.hpp"
 #include "task/reminder.hpp"
 
 namespace tollgate::detail {
 
-/// Gives the running fiber, anchored.
-class this_fiber : public native_awaiter {
+/// Gives the running driver, anchored.
+class this_driver : public native_awaiter {
 public:
     static bool await_ready() noexcept { return false; }
     void await_suspend(promise_core& running) noexcept {
-        fiber_ = &fiber::of(running);
-        fiber_->anchor();
-        running.fiber->next = running.self;
+        driver_ = &driver::of(running);
+        driver_->anchor();
+        running.driver->next = running.self;
     }
-    [[nodiscard]] fiber& await_resume() const noexcept { return *fiber_; }
+    [[nodiscard]] driver& await_resume() const noexcept { return *driver_; }
 
 private:
-    fiber* fiber_ = nullptr;
+    driver* driver_ = nullptr;
 };
 
 /// Tells a pool that a coroutine waits for what other tasks must do. If the pool cannot grow, no
@@ -56,18 +56,18 @@ public:
 
     [[nodiscard]] bool await_ready() const noexcept { return watched_.is_zero(); }
     void await_suspend(promise_core& waiting) noexcept {
-        fiber_ = waiting.fiber;
-        reliance_.begin(fiber::of(waiting).home());
-        fiber_->suspend(waiting.self);
-        if (!watched_.watch(*this)) fiber_->wake();
+        driver_ = waiting.driver;
+        reliance_.begin(driver::of(waiting).home());
+        driver_->suspend(waiting.self);
+        if (!watched_.watch(*this)) driver_->wake();
     }
     static void await_resume() noexcept {}
 
 private:
-    void wake() noexcept override { fiber_->wake(); }
+    void wake() noexcept override { driver_->wake(); }
 
     wait_group& watched_;
-    fiber_link* fiber_ = nullptr;
+    driver_link* driver_ = nullptr;
     reliance reliance_;
 };
 
@@ -78,15 +78,16 @@ public:
 
     /// `issuer` is the gate that `state` belongs to, if any. `with_task` says what the cancellation
     /// of the coroutine's own task does.
-    queue_stay(semaphore_state& state, gate* issuer, share portion, const wait_terms& terms,
-               cancellation with_task, function_ref<refusal()> on_queued) noexcept;
+    queue_stay(semaphore_state& state, gate* issuer, request_handle request,
+               const wait_terms& terms, cancellation with_task,
+               function_ref<refusal()> on_queued) noexcept;
 
     static bool await_ready() noexcept { return false; }
     void await_suspend(promise_core& waiting);
     admission await_resume();
 
 private:
-    void resume() noexcept override { fiber_->wake(); }
+    void resume() noexcept override { driver_->wake(); }
     bool remind_at(deadline when) noexcept override;
     void ring(refusal reason) noexcept override;
 
@@ -95,7 +96,7 @@ private:
     const wait_terms terms_;
     const cancellation with_task_;
     const function_ref<refusal()> on_queued_;
-    fiber* fiber_ = nullptr;
+    driver* driver_ = nullptr;
     reliance reliance_;
     deadline::clock::time_point since_;
     reminder reminder_;  // under the queue's lock
@@ -103,10 +104,10 @@ private:
     std::exception_ptr failure_;
 };
 
-/// hold::redeem() without blocking a thread.
-task<> async_redeem(hold& lent);
+/// shared_permit::redeem() without blocking a thread.
+task<> async_redeem(shared_permit& lent);
 
-/// Ends an absence without blocking a thread.
-task<> come_back(absence& away);
+/// Ends a blocking guard without blocking a thread.
+task<> come_back(blocking_guard& away);
 
 }  // namespace tollgate::detail

@@ -3,9 +3,9 @@
 #include <optional>
 #include <utility>
 
+#include "memory/task_memory.hpp"
 #include "platform/coarse_clock.hpp"
 #include "platform/spin.hpp"
-#include "pool/task_memory.hpp"
 #include "task/future_core.hpp"
 #include "task/group.hpp"
 
@@ -15,8 +15,8 @@ namespace tollgate::detail {
 /// dropped, so the thread that released a permit never runs a stranger's code.
 class group::ticket : public waiter, public recycled<ticket> {
 public:
-    ticket(group& home, share portion, int priority) noexcept
-        : waiter(portion, &home.queues_->at_gate, priority), home_(home) {}
+    ticket(group& home, request_handle request, int priority) noexcept
+        : waiter(request, &home.queues_->at_gate, priority), home_(home) {}
     virtual ~ticket() = default;
 
     void resume() noexcept final {
@@ -24,7 +24,7 @@ public:
         auto& record = *static_cast<task_record*>(task);
         record.dropped = verdict;
         record.loan = loan;
-        if (portion.is_plain()) home.gate_->count_wait(platform::coarse_now() - since_);
+        if (request.is_plain()) home.gate_->count_wait(platform::coarse_now() - since_);
         release();
         if (record.sort != task_record::kind::marker) home.gate_->count(record.dropped);
         counter(home.queues_->places).add(1);
@@ -49,8 +49,8 @@ private:
 /// One whose request has a stop token.
 class group::stoppable_ticket final : public ticket {
 public:
-    stoppable_ticket(group& home, share portion, const request_view& wanted) noexcept
-        : ticket(home, portion, wanted.priority), stop_(wanted.stop.token()) {}
+    stoppable_ticket(group& home, request_handle request, const request_view& wanted) noexcept
+        : ticket(home, request, wanted.priority), stop_(wanted.stop.token()) {}
 
     void enqueue() noexcept override {
         ticket::enqueue();
@@ -101,10 +101,10 @@ void group::leave_fast_track() const noexcept {
     if (fast_track* ahead = track()) ahead->close();
 }
 
-refusal group::take_place(const request_view& wanted, patience wait) noexcept {
+refusal group::take_place(const request_view& wanted, wait_mode wait) noexcept {
     counter places(queues_->places);
     if (places.try_take(1)) return refusal::none;
-    if (wait.how == patience::none || wait.how == patience::brief) return refusal::full;
+    if (wait.how == wait_mode::none || wait.how == wait_mode::brief) return refusal::full;
     pool_->release_kept_seat();
     for (spin polling(spin_before_sleep, 64); polling.again();) {
         if (places.try_take(1)) return refusal::none;
@@ -112,7 +112,7 @@ refusal group::take_place(const request_view& wanted, patience wait) noexcept {
 
     // Woken for each place, a producer that shares a CPU with the workers would make one move a
     // turn.
-    if (backlog_ >= fast_track::least_backlog && wait.how == patience::endless &&
+    if (backlog_ >= fast_track::least_backlog && wait.how == wait_mode::endless &&
         worker::current() == nullptr) {
         platform::nap(std::chrono::microseconds(50));
         if (places.try_take(1)) return keep_place(wanted);
@@ -121,7 +121,7 @@ refusal group::take_place(const request_view& wanted, patience wait) noexcept {
     refusal verdict = refusal::none;
     {
         place_wait own(queues_->places, backlog_);
-        const absence away(*this, nullptr, !wait.until.is_never(), &own);
+        const blocking_guard away(*this, nullptr, !wait.until.is_never(), &own);
         const interest needs = interest_in(nullptr);
         const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
         verdict = sleep_for_permits(queues_->places, 1,
@@ -147,7 +147,7 @@ refusal group::keep_place(const request_view& wanted) noexcept {
 }
 
 /// The caller has taken a place in the backlog, and holds a pin.
-void group::enqueue(application& entry, const request_view& wanted, task_maker make) {
+void group::enqueue(pending_request& entry, const request_view& wanted, task_maker make) {
     std::unique_ptr<ticket> place;
     task_record* task = nullptr;
     try {
@@ -159,7 +159,7 @@ void group::enqueue(application& entry, const request_view& wanted, task_maker m
         counter(queues_->places).add(1);
         throw;
     }
-    task->portion = entry.take();
+    task->request = entry.take();
     adopt(*task);
 
     queue_up(std::move(place), *task);
@@ -173,7 +173,7 @@ void group::queue_up(std::unique_ptr<ticket> place, task_record& task) noexcept 
 }
 
 void group::enqueue_marker(task_maker make) {
-    application entry(*gate_, {}, false);
+    pending_request entry(*gate_, {}, false);
     enqueue(entry, {}, make);
 }
 
@@ -196,7 +196,7 @@ bool group::withdraw_ticket(const task_record& task) noexcept {
     {
         locked_queue queue(gate_->permits());
         waiter* found = queues_->at_gate.last;
-        while (found != nullptr && found->task != &task) found = found->in_party.previous;
+        while (found != nullptr && found->task != &task) found = found->in_list.previous;
         if (found == nullptr) return false;
         queue.withdraw(*found);
         place.reset(static_cast<ticket*>(found));

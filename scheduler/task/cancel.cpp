@@ -100,9 +100,9 @@ void group::close() noexcept {
 /// Closing turns away producers. Cancelling drops the backlog too.
 void group::dismiss_waiters(refusal reason) noexcept {
     if (!gate_) return;
-    const auto sweep = [reason](locked_queue& queue, const party& company) {
-        for (waiter* next = company.first; next != nullptr;) {
-            waiter& each = *std::exchange(next, party_list::next(*next));
+    const auto sweep = [reason](locked_queue& queue, const wait_list& list) {
+        for (waiter* next = list.first; next != nullptr;) {
+            waiter& each = *std::exchange(next, wait_list_links::next(*next));
             if (each.task == nullptr || reason == refusal::cancelled) queue.dismiss(each, reason);
         }
     };

@@ -5,8 +5,8 @@
 #include <tollgate/task_group.hpp>
 
 #include "limit/gate.hpp"
+#include "memory/task_memory.hpp"
 #include "pool/lane.hpp"
-#include "pool/task_memory.hpp"
 #include "sync/spin_lock.hpp"
 
 namespace tollgate::detail {

@@ -50,13 +50,13 @@ bool frame::is_limited() const noexcept {
     return group_ != nullptr && group_->is_limited();
 }
 
-std::shared_ptr<hold> frame::share_permit() {
+std::shared_ptr<shared_permit> frame::share_permit() {
     if (!permit_.held) return nullptr;
-    if (hold* shared = own_hold()) return shared->shared_from_this();
+    if (shared_permit* shared = own_permit()) return shared->shared_from_this();
 
-    auto shared = std::make_shared<hold>(group_->origin_of(permit_, target_));
+    auto shared = std::make_shared<shared_permit>(group_->origin_of(permit_, target_));
     std::uintptr_t word = sharers_.load(order::acquire);  // pairs with the exchange below
-    while (hold_in(word) == nullptr) {
+    while (shared_in(word) == nullptr) {
         shared->begin(word / one_thread);
         // Acq_rel: pairs with own_hold() and adjust_sharers().
         if (sharers_.compare_exchange(word, reinterpret_cast<std::uintptr_t>(shared.get()),
@@ -65,58 +65,59 @@ std::shared_ptr<hold> frame::share_permit() {
         }
     }
     shared->end();
-    return hold_in(word)->shared_from_this();
+    return shared_in(word)->shared_from_this();
 }
 
-void frame::unshare(hold& shared) noexcept {
+void frame::unshare(shared_permit& shared) noexcept {
     sharers_.store(counting + one_thread, order::relaxed);
     shared.end();
 }
 
 bool frame::holds_permit_of(const gate& issuer) const noexcept {
-    return (permit_.held && group_->limit_tag() == &issuer) || hold_of(issuer) != nullptr;
+    return (permit_.held && group_->limit_tag() == &issuer) || permit_of(issuer) != nullptr;
 }
 
-hold* frame::hold_of(const gate& issuer) const noexcept {
+shared_permit* frame::permit_of(const gate& issuer) const noexcept {
     if (group_ == nullptr) return nullptr;
-    if (group_->limit_tag() == &issuer) return own_hold();
+    if (group_->limit_tag() == &issuer) return own_permit();
     return group_->inherited_permit(issuer);
 }
 
-hold* frame::nearest_hold() const noexcept {
+shared_permit* frame::nearest_permit() const noexcept {
     if (group_ == nullptr) return nullptr;
-    return group_->gate_or_null() != nullptr ? own_hold() : group_->shared_hold();
+    return group_->gate_or_null() != nullptr ? own_permit() : group_->enclosing_permit();
 }
 
-/// Returns the hold if there is one, and then leaves the counting to it.
-hold* frame::adjust_sharers(std::uintptr_t delta) noexcept {
+/// Returns the shared permit if there is one, and then leaves the counting to it.
+shared_permit* frame::adjust_sharers(std::uintptr_t delta) noexcept {
     std::uintptr_t word = sharers_.load(order::acquire);  // pairs with share_permit()
-    // Acq_rel: as in hold::try_adjust().
-    while (hold_in(word) == nullptr) {
+    // Acq_rel: as in shared_permit::try_adjust().
+    while (shared_in(word) == nullptr) {
         if (sharers_.compare_exchange(word, word + delta, order::acq_rel)) return nullptr;
     }
-    return hold_in(word);
+    return shared_in(word);
 }
 
 void frame::leave() noexcept {
     if (group_ == nullptr) return;
-    hold* permit =
-        group_->gate_or_null() != nullptr ? adjust_sharers(-one_thread) : group_->shared_hold();
+    shared_permit* permit = group_->gate_or_null() != nullptr ? adjust_sharers(-one_thread)
+                                                              : group_->enclosing_permit();
     if (permit != nullptr) permit->leave();
 }
 
-hold* frame::begin_entry() noexcept {
+shared_permit* frame::begin_entry() noexcept {
     if (group_ == nullptr) return nullptr;
-    hold* permit =
-        group_->gate_or_null() != nullptr ? adjust_sharers(one_thread) : group_->shared_hold();
+    shared_permit* permit =
+        group_->gate_or_null() != nullptr ? adjust_sharers(one_thread) : group_->enclosing_permit();
     return permit == nullptr || permit->enter() ? nullptr : permit;
 }
 
-absence::absence() noexcept {
+blocking_guard::blocking_guard() noexcept {
     if (frame_ != nullptr) frame_->leave();
 }
 
-absence::absence(group& awaited, wait_target* part, bool is_timed, place_wait* place) noexcept {
+blocking_guard::blocking_guard(group& awaited, wait_target* part, bool is_timed,
+                               place_wait* place) noexcept {
     if (frame_ == nullptr) return;
     if (const gate* issuer = awaited.gate_or_null()) {
         try {
@@ -124,30 +125,31 @@ absence::absence(group& awaited, wait_target* part, bool is_timed, place_wait* p
         } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
             // Then it never made a group, and has nobody to lend to.
         }
-        hold* const local = frame_->hold_of(*issuer);
+        shared_permit* const local = frame_->permit_of(*issuer);
         // A wait with a timeout ends by itself, so it is no part of a cycle of limiters.
-        hold* const nearest = is_timed ? nullptr : frame_->nearest_hold();
-        hold* const foreign = nearest != nullptr && nearest->issuer() != issuer ? nearest : nullptr;
+        shared_permit* const nearest = is_timed ? nullptr : frame_->nearest_permit();
+        shared_permit* const foreign =
+            nearest != nullptr && nearest->issuer() != issuer ? nearest : nullptr;
         if (local != nullptr || foreign != nullptr) {
-            loans::add(stake_.emplace(awaited.stake_for(local, foreign, part, place, is_timed)));
+            loans::add(edge_.emplace(awaited.edge_for(local, foreign, part, place, is_timed)));
         }
     }
     frame_->leave();
 }
 
-void absence::stop_waiting() noexcept {
+void blocking_guard::stop_waiting() noexcept {
     if (frame_ == nullptr) return;
-    if (stake_) loans::withdraw(*stake_);
+    if (edge_) loans::withdraw(*edge_);
     lent_ = std::exchange(frame_, nullptr)->begin_entry();
 }
 
-hold* absence::end() noexcept {
+shared_permit* blocking_guard::end() noexcept {
     stop_waiting();
     return std::exchange(lent_, nullptr);
 }
 
-absence::~absence() {
-    if (hold* lent = end()) lent->redeem();
+blocking_guard::~blocking_guard() {
+    if (shared_permit* lent = end()) lent->redeem();
 }
 
 }  // namespace tollgate::detail

@@ -8,8 +8,8 @@
 #include <tollgate/detail/loop.hpp>
 #include <tollgate/join.hpp>
 
-#include "limit/hold.hpp"
-#include "limit/pass.hpp"
+#include "limit/live_request.hpp"
+#include "limit/shared_permit.hpp"
 #include "pool/worker.hpp"
 
 namespace tollgate::detail {
@@ -21,7 +21,7 @@ class group;
 class frame final : public scope {
 public:
     frame(group& owner, const task_record& task, wait_target* own, bool holds_permit) noexcept
-        : group_(&owner), target_(own), permit_{task.portion, task.loan, holds_permit} {}
+        : group_(&owner), target_(own), permit_{task.request, task.loan, holds_permit} {}
 
     /// For a coroutine that outlives the frame it started in. It takes that frame's place under its
     /// permit, and leaves it with no owner.
@@ -59,40 +59,40 @@ public:
     // permits of its other ancestors it can only borrow from.
 
     /// Its own permit as children can share it, or null if it has none. Throws std::bad_alloc.
-    [[nodiscard]] std::shared_ptr<hold> share_permit();
+    [[nodiscard]] std::shared_ptr<shared_permit> share_permit();
 
     [[nodiscard]] bool holds_permit_of(const gate& issuer) const noexcept;
 
     /// Null if it has no permit of `issuer`, or has one that it has not shared.
-    [[nodiscard]] hold* hold_of(const gate& issuer) const noexcept;
+    [[nodiscard]] shared_permit* permit_of(const gate& issuer) const noexcept;
 
     /// The permit that it runs under. Null if there is none, or if it has not been shared.
-    [[nodiscard]] hold* nearest_hold() const noexcept;
+    [[nodiscard]] shared_permit* nearest_permit() const noexcept;
 
     /// A thread stops or starts running under its permit.
     void leave() noexcept;
     void enter() noexcept {
-        if (hold* lent = begin_entry()) lent->redeem();
+        if (shared_permit* lent = begin_entry()) lent->redeem();
     }
 
     /// As enter(), but returns the permit if it is out on loan, for the caller to redeem.
-    [[nodiscard]] hold* begin_entry() noexcept;
+    [[nodiscard]] shared_permit* begin_entry() noexcept;
 
     /// The record of its own permit, or null if it has none or needs none.
-    [[nodiscard]] pass* record() const noexcept {
-        return permit_.held && !permit_.portion.is_plain() ? &permit_.portion.record() : nullptr;
+    [[nodiscard]] live_request* record() const noexcept {
+        return permit_.held && !permit_.request.is_plain() ? &permit_.request.record() : nullptr;
     }
     void discount() const noexcept {
-        if (pass* own = record()) own->discount();
+        if (live_request* own = record()) own->discount();
     }
 
     /// Only while none of its branches is running.
-    [[nodiscard]] grant exchange_permit(grant next) noexcept {
-        if (hold* shared = own_hold()) [[unlikely]] {
+    [[nodiscard]] raw_permit exchange_permit(raw_permit next) noexcept {
+        if (shared_permit* shared = own_permit()) [[unlikely]] {
             unshare(*shared);
         }
         // Field by field: a wide copy of fields that were just stored stalls the processor.
-        return {std::exchange(permit_.portion, next.portion),
+        return {std::exchange(permit_.request, next.request),
                 std::exchange(permit_.loan, next.loan), std::exchange(permit_.held, next.held)};
     }
 
@@ -100,23 +100,23 @@ private:
     frame() = default;
 
     // Until a child needs its permit, `sharers_` counts the threads that run under it, with the low
-    // bit set. After that it points to the hold, which has the count.
+    // bit set. After that it points to the shared permit, which has the count.
     static constexpr std::uintptr_t counting = 1;
     static constexpr std::uintptr_t one_thread = 2;
 
-    static hold* hold_in(std::uintptr_t word) noexcept {
+    static shared_permit* shared_in(std::uintptr_t word) noexcept {
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        return (word & counting) != 0 ? nullptr : reinterpret_cast<hold*>(word);
+        return (word & counting) != 0 ? nullptr : reinterpret_cast<shared_permit*>(word);
     }
-    [[nodiscard]] hold* own_hold() const noexcept {
-        return hold_in(sharers_.load(order::acquire));  // pairs with share_permit()
+    [[nodiscard]] shared_permit* own_permit() const noexcept {
+        return shared_in(sharers_.load(order::acquire));  // pairs with share_permit()
     }
-    hold* adjust_sharers(std::uintptr_t delta) noexcept;
-    void unshare(hold& shared) noexcept;
+    shared_permit* adjust_sharers(std::uintptr_t delta) noexcept;
+    void unshare(shared_permit& shared) noexcept;
 
     group* group_ = nullptr;
     wait_target* target_ = nullptr;  // its future's
-    grant permit_;
+    raw_permit permit_;
     atomic<std::uintptr_t> sharers_{counting + one_thread};
 };
 
@@ -144,30 +144,31 @@ private:
 
 /// For the length of a wait, the calling task does not count as running under its permit, so that
 /// it may be lent. The destructor waits until it has it back.
-class absence {
+class blocking_guard {
 public:
     /// A wait for a branch of a join.
-    absence() noexcept;
+    blocking_guard() noexcept;
 
     /// A wait for `awaited`, or for one `part` of it: a task, or the caller's own request. With
     /// a `place` and no `part`, a wait for room in its backlog.
-    absence(group& awaited, wait_target* part, bool is_timed, place_wait* place = nullptr) noexcept;
+    blocking_guard(group& awaited, wait_target* part, bool is_timed,
+                   place_wait* place = nullptr) noexcept;
 
-    absence(const absence&) = delete;
-    absence& operator=(const absence&) = delete;
-    ~absence();
+    blocking_guard(const blocking_guard&) = delete;
+    blocking_guard& operator=(const blocking_guard&) = delete;
+    ~blocking_guard();
 
     /// Its last touch of the awaited group, which leaves only the permit to be waited for. It must
     /// come before a task is launched there, since the group may be destroyed once that has ended.
     void stop_waiting() noexcept;
 
     /// For a coroutine, in place of the destructor. As frame::begin_entry().
-    [[nodiscard]] hold* end() noexcept;
+    [[nodiscard]] shared_permit* end() noexcept;
 
 private:
     frame* frame_ = frame::current();
-    hold* lent_ = nullptr;
-    std::optional<stake> stake_;
+    shared_permit* lent_ = nullptr;
+    std::optional<wait_edge> edge_;
 };
 
 }  // namespace tollgate::detail

@@ -5,7 +5,7 @@
 
 #include <tollgate/future.hpp>
 
-#include "limit/stake.hpp"
+#include "limit/wait_edge.hpp"
 #include "sync/wait_group.hpp"
 
 namespace tollgate::detail {

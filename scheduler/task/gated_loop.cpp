@@ -136,7 +136,7 @@ void gated_loop::complete(outlet& mine, refusal dropped, function_ref<void()> co
     } else {
         sequencer::compute(mine, home, compute);
     }
-    const auto release = [&](grant permit) { home.release(permit); };
+    const auto release = [&](raw_permit permit) { home.release(permit); };
     release(output_->finish(mine, home, release));
 }
 

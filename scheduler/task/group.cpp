@@ -14,7 +14,7 @@
 #include "sync/spin_lock.hpp"
 #include "task/access.hpp"
 #include "task/default_pool.hpp"
-#include "task/fiber.hpp"
+#include "task/driver.hpp"
 #include "task/future_core.hpp"
 #include "task/postponement.hpp"
 
@@ -92,7 +92,7 @@ group::extras::extras(group& owner, const group_options& options)
 }
 
 void group::trace_lineage(const worker& maker, const group* outer) {
-    const auto* const coroutine = static_cast<const fiber*>(maker.coroutine);
+    const auto* const coroutine = static_cast<const driver*>(maker.coroutine);
     const bool has_earlier = outer != nullptr && outer->extras_ && outer->extras_->descent;
     if (coroutine == nullptr && !has_earlier) return;
     const lineage::generation parents{coroutine != nullptr ? coroutine->outermost() : nullptr,
@@ -180,9 +180,9 @@ void group::execute(job& work, worker& self) noexcept {
 }
 
 [[gnu::noinline]] void group::execute_in_full(task_record& task, worker& self) noexcept {
-    if (!task.portion.is_plain() && postpone_start(*this, *pool_, task)) return;
-    if (shared_hold_ != nullptr && !std::exchange(task.has_entered, true) &&
-        !shared_hold_->enter() && defer(task))
+    if (!task.request.is_plain() && postpone_start(*this, *pool_, task)) return;
+    if (enclosing_permit_ != nullptr && !std::exchange(task.has_entered, true) &&
+        !enclosing_permit_->enter() && defer(task))
         return;
     auto* future =
         task.sort == task_record::kind::future ? static_cast<future_record*>(&task) : nullptr;
@@ -194,17 +194,17 @@ void group::execute(job& work, worker& self) noexcept {
         if (task.dropped == refusal::none && check_cancelled()) task.dropped = refusal::cancelled;
         if (task.dropped != refusal::none && task.sort != task_record::kind::marker) [[unlikely]] {
             const bool is_told = task.sort == task_record::kind::with_drop_handler;
-            note_refusal(is_told ? refusal::cancelled : task.dropped, future, task.portion);
+            note_refusal(is_told ? refusal::cancelled : task.dropped, future, task.request);
             running.discount();
         }
         step(task, running, future);
-        if (shared_hold_ != nullptr && running.owner() != nullptr) shared_hold_->leave();
+        if (enclosing_permit_ != nullptr && running.owner() != nullptr) enclosing_permit_->leave();
     }
-    const grant permit = running.exchange_permit({});
+    const raw_permit permit = running.exchange_permit({});
     if (future != nullptr) {
         release(permit);
         future_core::finish(*future);
-    } else if (!permit.portion.is_plain()) {
+    } else if (!permit.request.is_plain()) {
         release(permit);
     } else if (permit.held) {
         release_cached(permit, self);
@@ -212,42 +212,42 @@ void group::execute(job& work, worker& self) noexcept {
     self.owe(*this);
 }
 
-void group::release(grant permit) noexcept {
+void group::release(raw_permit permit) noexcept {
     if (permit.held) {
         if (fast_track* ahead = track()) ahead->close_if_empty();
         const bool is_repaid = permit.loan != 0 && lender_->repay(permit.loan);
         // A borrower's record knows what it has of its own.
-        if (!is_repaid || !permit.portion.is_plain()) gate_->release(permit.portion);
+        if (!is_repaid || !permit.request.is_plain()) gate_->release(permit.request);
     } else if (gate_) {
-        gate_->discard(permit.portion);
+        gate_->discard(permit.request);
     }
 }
 
-void group::release_cached(grant permit, worker& self) noexcept {
+void group::release_cached(raw_permit permit, worker& self) noexcept {
     fast_track* const ahead = track();
     if (ahead != nullptr && ahead->is_open() && permit.loan == 0 &&
-        permit.portion.plain_weight() == 1 && ahead->pass_on(self)) {
+        permit.request.plain_weight() == 1 && ahead->pass_on(self)) {
         return;
     }
     if (self.memo == nullptr && ahead == nullptr && pool_->fences().asymmetric())
-        self.memo = gate_->open_tab();
+        self.memo = gate_->claim_slot();
     if (self.memo == nullptr || permit.loan != 0) return release(permit);
-    gate_->release(permit.portion.plain_weight(), *static_cast<gate::tab*>(self.memo));
+    gate_->release(permit.request.plain_weight(), *static_cast<gate::slot*>(self.memo));
 }
 
 void group::settle(worker& self, std::int64_t finished) noexcept {
     if (self.memo != nullptr) {
-        gate_->close_tab(*static_cast<gate::tab*>(std::exchange(self.memo, nullptr)));
+        gate_->free_slot(*static_cast<gate::slot*>(std::exchange(self.memo, nullptr)));
     }
     unfinished_.finish(finished);
 }
 
 void group::return_credit() noexcept {
-    if (credit_ != nullptr) gate_->close_tab(*std::exchange(credit_, nullptr));
+    if (credit_ != nullptr) gate_->free_slot(*std::exchange(credit_, nullptr));
 }
 
-void group::throw_refusal(refusal reason, share portion) {
-    const auto [link, why] = gate_->blame(portion, reason);
+void group::throw_refusal(refusal reason, request_handle request) {
+    const auto [link, why] = gate_->blame(request, reason);
     if (reason != refusal::would_deadlock) throw admission_error(reason, link, why);
     std::string cause;
     {
@@ -258,11 +258,11 @@ void group::throw_refusal(refusal reason, share portion) {
     throw admission_error(reason, link, cause.empty() ? why : cause);
 }
 
-void group::note_refusal(refusal reason, future_record* source, share portion) noexcept {
+void group::note_refusal(refusal reason, future_record* source, request_handle request) noexcept {
     has_news_.store(true, order::relaxed);
     if (reason == refusal::cancelled) return has_dropped_.store(true, order::relaxed);
     try {
-        throw_refusal(reason, portion);
+        throw_refusal(reason, request);
     } catch (...) {
         fail(std::current_exception(), source);
     }
@@ -334,8 +334,8 @@ bool group::sleep(wait_group& unfinished, const void* target, deadline until) no
 
 bool group::await(wait_group& unfinished, task_record* task, deadline until) noexcept {
     if (fast_track* ahead = track()) ahead->close_if_empty();
-    const absence away(*this, task != nullptr ? future_core::target_of(*task) : nullptr,
-                       !until.is_never());
+    const blocking_guard away(*this, task != nullptr ? future_core::target_of(*task) : nullptr,
+                              !until.is_never());
     const void* target =
         task != nullptr ? static_cast<const void*>(task) : static_cast<scope*>(this);
     if (until.is_never()) {

@@ -8,9 +8,9 @@
 
 #include <tollgate/task_group.hpp>
 
-#include "limit/application.hpp"
 #include "limit/gate.hpp"
-#include "limit/hold.hpp"
+#include "limit/pending_request.hpp"
+#include "limit/shared_permit.hpp"
 #include "pool/pool.hpp"
 #include "sync/wait_group.hpp"
 #include "task/cancel_node.hpp"
@@ -56,7 +56,7 @@ public:
     /// ending the process: the group must then be left as it is, for the tasks that still use it.
     [[nodiscard]] bool drain() noexcept { return unfinished_.is_zero() || drain_slowly(); }
 
-    refusal spawn(const request_view& wanted, patience wait, task_maker make);
+    refusal spawn(const request_view& wanted, wait_mode wait, task_maker make);
     wait_result wait(deadline until);
 
     /// For a loop whose tasks take items themselves: spawns those for as long as it `needs_runner`
@@ -65,7 +65,7 @@ public:
                        task_maker make);
 
     /// Starts a task on a permit that the caller has, or gives that back.
-    refusal launch_admitted(grant permit, task_maker make);
+    refusal launch_admitted(raw_permit permit, task_maker make);
 
     // Their waits for a coroutine, in async_group.cpp.
     task<refusal> async_spawn(const request_view& wanted, task_maker make);
@@ -102,7 +102,8 @@ public:
     void fail(const std::exception_ptr& error, future_record* source = nullptr) noexcept;
 
     /// Takes the news that an accepted task will not run and has no handler to tell.
-    void note_refusal(refusal reason, future_record* source = nullptr, share portion = {}) noexcept;
+    void note_refusal(refusal reason, future_record* source = nullptr,
+                      request_handle request = {}) noexcept;
 
     /// Whether a task was ever dropped, or cut short by cancellation. For after a wait.
     [[nodiscard]] bool has_ever_dropped() const noexcept {
@@ -110,7 +111,7 @@ public:
     }
 
     /// Gives back a task's permit, to its lender if it was borrowed.
-    void release(grant permit) noexcept;
+    void release(raw_permit permit) noexcept;
 
     // As a scope.
 
@@ -147,14 +148,14 @@ public:
         return has_float_modes_ ? &float_modes_ : nullptr;
     }
 
-    [[nodiscard]] hold::origin origin_of(grant permit, wait_target* task) noexcept {
-        return {gate_,   permit.portion, weight_of(permit.portion), &queues_->at_gate, task,
+    [[nodiscard]] shared_permit::origin origin_of(raw_permit permit, wait_target* task) noexcept {
+        return {gate_,   permit.request, weight_of(permit.request), &queues_->at_gate, task,
                 lender_, permit.loan};
     }
-    [[nodiscard]] stake stake_for(hold* local, hold* foreign, wait_target* part, place_wait* place,
-                                  bool is_timed) noexcept {
+    [[nodiscard]] wait_edge edge_for(shared_permit* local, shared_permit* foreign,
+                                     wait_target* part, place_wait* place, bool is_timed) noexcept {
         return {.issuer = &gate_,
-                .company = &queues_->at_gate,
+                .list = &queues_->at_gate,
                 .target = part != nullptr ? part : &queues_->at_gate.all_tasks,
                 .place = place,
                 .local = local,
@@ -212,9 +213,9 @@ private:
     bool sleep(wait_group& unfinished, const void* target, deadline until) noexcept;
     wait_result wait_in_full(deadline until, std::uint32_t resets);
     [[nodiscard]] bool drain_slowly() noexcept;
-    [[noreturn]] void throw_refusal(refusal reason, share portion);
+    [[noreturn]] void throw_refusal(refusal reason, request_handle request);
     void trace_lineage(const worker& maker, const group* outer);
-    void release_cached(grant permit, worker& self) noexcept;
+    void release_cached(raw_permit permit, worker& self) noexcept;
     void return_credit() noexcept;
 
     // spawn.cpp
@@ -223,23 +224,23 @@ private:
         return closed_.load(order::relaxed) ? refuse_as_closed() : refusal::none;
     }
     [[nodiscard]] refusal objection() const noexcept;
-    refusal spawn_at_gate(const request_view& wanted, patience wait, task_maker make);
-    refusal admit_or_enqueue(application& entry, const request_view& wanted, patience wait,
+    refusal spawn_at_gate(const request_view& wanted, wait_mode wait, task_maker make);
+    refusal admit_or_enqueue(pending_request& entry, const request_view& wanted, wait_mode wait,
                              task_maker make);
-    refusal admit_and_launch(application& entry, const request_view& wanted, patience wait,
+    refusal admit_and_launch(pending_request& entry, const request_view& wanted, wait_mode wait,
                              task_maker make);
-    refusal refuse(const application& entry, const request_view& wanted, patience wait,
+    refusal refuse(const pending_request& entry, const request_view& wanted, wait_mode wait,
                    refusal verdict);
     [[nodiscard]] bool is_foreign_to_holder() const noexcept;
     void launch(task_record& task) noexcept;
     void adopt(task_record& task) noexcept;
-    [[nodiscard]] bool suits_fast_track(const request_view& wanted, patience wait) const noexcept;
+    [[nodiscard]] bool suits_fast_track(const request_view& wanted, wait_mode wait) const noexcept;
 
     // backlog.cpp
     [[nodiscard]] refusal after_queueing_for_place() const noexcept;
     refusal keep_place(const request_view& wanted) noexcept;
-    refusal take_place(const request_view& wanted, patience wait) noexcept;
-    void enqueue(application& entry, const request_view& wanted, task_maker make);
+    refusal take_place(const request_view& wanted, wait_mode wait) noexcept;
+    void enqueue(pending_request& entry, const request_view& wanted, task_maker make);
     void queue_up(std::unique_ptr<ticket> place, task_record& task) noexcept;
     [[nodiscard]] fast_track* track() const noexcept {
         return track_.load(order::acquire);  // pairs with consider_fast_track()
@@ -279,8 +280,8 @@ private:
     platform::float_modes float_modes_{};
     const int uncaught_at_birth_ = std::uncaught_exceptions();
     std::int64_t backlog_ = 0;
-    gate::tab* credit_ = nullptr;  // the owner's
-    atomic<fast_track*> track_;    // made by the owner, and kept
+    gate::slot* credit_ = nullptr;  // the owner's
+    atomic<fast_track*> track_;     // made by the owner, and kept
 
     // Read on slow paths. They also keep the fields above off the lines of the counts.
     std::shared_ptr<pool> lease_;  // unless it is nested in one of the pool's own tasks

@@ -12,7 +12,7 @@ struct group_queues {
     group_queues(gate& issuer, std::int64_t backlog) noexcept : places(backlog) {
         loans::enrol(at_gate, issuer);
         at_backlog.on_change = [](waiter& who, int delta) noexcept {
-            who.target->request = delta > 0 ? &who : nullptr;
+            who.target->queued = delta > 0 ? &who : nullptr;
         };
     }
 
@@ -20,8 +20,8 @@ struct group_queues {
     /// negative.
     semaphore_state places;
     atomic<std::int32_t> tickets_in_a_row;  ///< That could have gone on the fast track.
-    party at_backlog;                       ///< The target of each is a place_wait.
-    cohort at_gate;
+    wait_list at_backlog;                   ///< The target of each is a place_wait.
+    group_waiters at_gate;
     reminder timekeeper;  ///< Under the gate's lock.
 };
 

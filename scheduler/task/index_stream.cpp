@@ -25,7 +25,7 @@ task_record* index_stream::make_runner(bool was_admitted) {
 
 void index_stream::run(bool was_admitted) {
     std::int64_t uncounted = was_admitted ? -1 : 0;  // the limiter's statistics are about items
-    for (grant freed; !home_.check_cancelled() && run_item(freed);) {
+    for (raw_permit freed; !home_.check_cancelled() && run_item(freed);) {
         ++uncounted;
         if (!may_reuse(freed) || worker::current()->is_wanted_elsewhere()) {
             pass_on(freed);
@@ -38,7 +38,7 @@ void index_stream::run(bool was_admitted) {
 
 /// False if no item is left. Otherwise the task has given up its permit, and `freed` is that of the
 /// last result that it delivered, if any.
-bool index_stream::run_item(grant& freed) {
+bool index_stream::run_item(raw_permit& freed) {
     outlet& mine = *steps_.make();
     const std::optional<std::size_t> index = output_.append(mine, size_);
     if (!index) {
@@ -47,16 +47,16 @@ bool index_stream::run_item(grant& freed) {
     }
     if (*index + 1 == size_) all_started_.request_stop();
     sequencer::compute(mine, home_, [&] { steps_.compute(mine, *index); });
-    freed = output_.finish(mine, home_, [this](grant permit) { pass_on(permit); });
+    freed = output_.finish(mine, home_, [this](raw_permit permit) { pass_on(permit); });
     return true;
 }
 
-bool index_stream::may_reuse(grant permit) const noexcept {
+bool index_stream::may_reuse(raw_permit permit) const noexcept {
     return permit.held && permit.loan == 0 && !all_started_.stop_requested() &&
            !counter(home_.gate_or_null()->permits()).is_crowded();
 }
 
-void index_stream::pass_on(grant permit) noexcept {
+void index_stream::pass_on(raw_permit permit) noexcept {
     if (!may_reuse(permit)) return home_.release(permit);
     try {
         home_.launch_admitted(permit, [this] { return make_runner(false); });

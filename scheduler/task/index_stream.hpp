@@ -32,14 +32,14 @@ public:
 private:
     [[nodiscard]] task_record* make_runner(bool was_admitted);
     void run(bool was_admitted);
-    [[nodiscard]] bool run_item(grant& freed);
-    [[nodiscard]] bool may_reuse(grant permit) const noexcept;
-    void pass_on(grant permit) noexcept;
+    [[nodiscard]] bool run_item(raw_permit& freed);
+    [[nodiscard]] bool may_reuse(raw_permit permit) const noexcept;
+    void pass_on(raw_permit permit) noexcept;
 
     group& home_;
     const stream_steps steps_;
     const std::size_t size_;
-    std::stop_source all_started_;  // recalls the producer from the gate
+    std::stop_source all_started_;  // flushes the producer from the gate
     alignas(cache_line) sequencer output_;
 };
 

@@ -9,7 +9,7 @@ namespace {
 [[gnu::noinline]] void await_branch(worker& self, fork_record& branch) {
     latch& finished = branch.finished;
     if (!finished.is_set()) {
-        const absence away;
+        const blocking_guard away;
         const interest needs{.target = &branch, .floor = self.oldest_position()};
         self.help(needs, [&] { return finished.is_set(); });
         finished.wait({}, &needs);

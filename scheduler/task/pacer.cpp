@@ -49,11 +49,11 @@ bool pacer::admit(deadline until) noexcept {
     // each other, and pass those that have queued.
     const bool is_alone = !counter(gate_.permits()).has_waiters() && !pool_.has_yielding_producer();
     if (gate_.limit() == 1 || !is_alone || !until.is_never() || learned.has_stopped_yielding()) {
-        return gate_.admit_soon(portion_, credit_);
+        return gate_.admit_soon(request_, credit_);
     }
     if (poll()) return true;
     // A poll can fail by chance, so it takes a few in a row to believe that the tasks are long.
-    if (learned.skips_after_failure < most_polls_skipped / 2 && gate_.admit_soon(portion_, credit_))
+    if (learned.skips_after_failure < most_polls_skipped / 2 && gate_.admit_soon(request_, credit_))
         return true;
     // One of the pool's own threads must give up its seat before it yields, as its wait will.
     return is_outside && take_turns();

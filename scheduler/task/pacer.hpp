@@ -18,22 +18,22 @@ namespace tollgate::detail {
 class pacer {
 public:
     /// `credit` is as in gate::admit_soon().
-    pacer(pool& workers, gate& issuer, share portion, gate::tab* credit) noexcept
-        : pool_(workers), gate_(issuer), portion_(portion), credit_(credit) {}
+    pacer(pool& workers, gate& issuer, request_handle request, gate::slot* credit) noexcept
+        : pool_(workers), gate_(issuer), request_(request), credit_(credit) {}
 
     /// False if the caller is to queue.
     [[nodiscard]] bool admit(deadline until) noexcept;
 
 private:
-    [[nodiscard]] bool try_now() noexcept { return gate_.admit_now(portion_, credit_); }
+    [[nodiscard]] bool try_now() noexcept { return gate_.admit_now(request_, credit_); }
     void let_the_queue_drain(deadline until) noexcept;
     [[nodiscard]] bool poll() noexcept;
     [[nodiscard]] bool take_turns() noexcept;
 
     pool& pool_;
     gate& gate_;
-    const share portion_;
-    gate::tab* const credit_;
+    const request_handle request_;
+    gate::slot* const credit_;
 };
 
 }  // namespace tollgate::detail

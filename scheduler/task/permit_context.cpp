@@ -20,15 +20,15 @@ std::size_t next_turn(std::uint64_t& path) noexcept {
 
 }  // namespace
 
-hold* permit_map::find(const gate& issuer) const noexcept {
+shared_permit* permit_map::find(const gate& issuer) const noexcept {
     std::uint64_t path = path_to(issuer);
     const node* each = root_.get();
     while (each != nullptr && each->issuer != &issuer) each = each->below[next_turn(path)].get();
-    hold* const found = each != nullptr ? each->permit.get() : nullptr;
+    shared_permit* const found = each != nullptr ? each->permit.get() : nullptr;
     return found != nullptr && !found->has_ended() ? found : nullptr;
 }
 
-void permit_map::set(const gate& issuer, std::shared_ptr<hold> permit) {
+void permit_map::set(const gate& issuer, std::shared_ptr<shared_permit> permit) {
     std::uint64_t path = path_to(issuer);
     for (std::shared_ptr<const node>* link = &root_;;) {
         const auto copy = std::make_shared<node>(*link ? **link : node{&issuer, {}, {}});
@@ -42,17 +42,17 @@ void permit_map::set(const gate& issuer, std::shared_ptr<hold> permit) {
 }
 
 void permit_context::inherit(const permit_context& outer, const gate* outer_gate,
-                             std::shared_ptr<hold> permit, const gate* own_gate) {
+                             std::shared_ptr<shared_permit> permit, const gate* own_gate) {
     ancestors_ = outer.ancestors_;
     if (own_gate != nullptr && own_gate == outer_gate) {
         lender_ = std::move(permit);
         return;
     }
-    hold* const nearest = outer_gate != nullptr ? permit.get() : outer.shared_hold_;
+    shared_permit* const nearest = outer_gate != nullptr ? permit.get() : outer.enclosing_permit_;
     if (outer_gate != nullptr) ancestors_.set(*outer_gate, std::move(permit));
     if (own_gate == nullptr) {
-        if (nearest != nullptr && !nearest->has_ended()) shared_hold_ = nearest;
-    } else if (hold* const lender = ancestors_.find(*own_gate)) {
+        if (nearest != nullptr && !nearest->has_ended()) enclosing_permit_ = nearest;
+    } else if (shared_permit* const lender = ancestors_.find(*own_gate)) {
         lender_ = lender->shared_from_this();
     }
 }

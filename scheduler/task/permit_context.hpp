@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "limit/hold.hpp"
+#include "limit/shared_permit.hpp"
 
 namespace tollgate::detail {
 
@@ -18,15 +18,15 @@ public:
     [[nodiscard]] bool is_empty() const noexcept { return root_ == nullptr; }
 
     /// Null if there is none, or if its task has ended.
-    [[nodiscard]] hold* find(const gate& issuer) const noexcept;
+    [[nodiscard]] shared_permit* find(const gate& issuer) const noexcept;
 
     /// A null `permit` hides any earlier one. Throws std::bad_alloc.
-    void set(const gate& issuer, std::shared_ptr<hold> permit);
+    void set(const gate& issuer, std::shared_ptr<shared_permit> permit);
 
 private:
     struct node {
         const gate* issuer = nullptr;
-        std::shared_ptr<hold> permit;
+        std::shared_ptr<shared_permit> permit;
         std::array<std::shared_ptr<const node>, 2> below;
     };
 
@@ -38,10 +38,10 @@ private:
 class permit_context {
 public:
     /// If the group has no gate, the permit that its tasks run under, if any.
-    [[nodiscard]] hold* shared_hold() const noexcept { return shared_hold_; }
+    [[nodiscard]] shared_permit* enclosing_permit() const noexcept { return enclosing_permit_; }
 
     /// For any gate but the group's own. As permit_map::find().
-    [[nodiscard]] hold* inherited_permit(const gate& issuer) const noexcept {
+    [[nodiscard]] shared_permit* inherited_permit(const gate& issuer) const noexcept {
         return ancestors_.find(issuer);
     }
 
@@ -50,11 +50,12 @@ protected:
 
     /// For a group at `own_gate`, made by a task that holds `permit` of `outer_gate` in the group
     /// of `outer`. Each of the three may be null. Throws std::bad_alloc.
-    void inherit(const permit_context& outer, const gate* outer_gate, std::shared_ptr<hold> permit,
-                 const gate* own_gate);
+    void inherit(const permit_context& outer, const gate* outer_gate,
+                 std::shared_ptr<shared_permit> permit, const gate* own_gate);
 
-    hold* shared_hold_ = nullptr;   // one of `ancestors_`
-    std::shared_ptr<hold> lender_;  // the permit of the group's own gate that it was made under
+    shared_permit* enclosing_permit_ = nullptr;  // one of `ancestors_`
+    std::shared_ptr<shared_permit>
+        lender_;  // the permit of the group's own gate that it was made under
 
 private:
     permit_map ancestors_;

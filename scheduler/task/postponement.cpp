@@ -53,7 +53,7 @@ private:
 bool postpone_start(group& owner, pool& home, task_record& task) noexcept {
     chain& links = owner.gate_or_null()->rules().links();
     if (!links.has_rate()) return false;
-    pass& record = task.portion.record();
+    live_request& record = task.request.record();
     const std::unique_ptr<postponement> last(std::exchange(record.postponed, nullptr));
     if (last) last->end();
     if (task.dropped != refusal::none || owner.check_cancelled()) {

@@ -27,7 +27,7 @@ public:
     }
 
 private:
-    void expire() noexcept override { counter(*queue_).stir(); }
+    void expire() noexcept override { counter(*queue_).notify(); }
 
     semaphore_state* queue_ = nullptr;
 };

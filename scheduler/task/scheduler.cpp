@@ -29,7 +29,7 @@ void enter(const std::shared_ptr<pool>& lease, function_ref<void()> body, visit:
         if (visit inside(*lease, terms); inside) inside.run(branch);
     }
     if (!branch.finished.is_set()) {
-        const absence away;
+        const blocking_guard away;
         const interest needs{.elsewhere = lease.get()};
         lease->post(branch);
         lease->await_briefly([&] { return branch.finished.is_set(); });
@@ -62,7 +62,7 @@ scheduler::~scheduler() {
     if (!is_busy()) return;
     const deadline until =
         platform::is_inside_exit() ? deadline::after(detail::exit_grace) : deadline();
-    for (detail::backoff patience; is_busy() && !detail::has_passed(until);) patience.wait();
+    for (detail::backoff spinning; is_busy() && !detail::has_passed(until);) spinning.wait();
 }
 
 int scheduler::workers() const noexcept {

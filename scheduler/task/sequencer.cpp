@@ -9,8 +9,8 @@
 namespace tollgate::detail {
 namespace {
 
-std::int64_t load_of(grant permit) noexcept {
-    return permit.held ? loans::load_of(permit.portion) : 0;
+std::int64_t load_of(raw_permit permit) noexcept {
+    return permit.held ? loans::load_of(permit.request) : 0;
 }
 
 }  // namespace
@@ -34,10 +34,11 @@ void sequencer::compute(outlet& mine, group& home, function_ref<void()> step) no
     }
 }
 
-grant sequencer::finish(outlet& mine, group& home, function_ref<void(grant)> release) noexcept {
+raw_permit sequencer::finish(outlet& mine, group& home,
+                             function_ref<void(raw_permit)> release) noexcept {
     frame& running = *frame::current();
     loans& lending = home.gate_or_null()->lending();
-    if (pass* record = running.record()) home.gate_or_null()->rules().finish_work(*record);
+    if (live_request* record = running.record()) home.gate_or_null()->rules().finish_work(*record);
     mine.permit = running.exchange_permit({});
     const std::int64_t load = load_of(mine.permit);
 
@@ -49,7 +50,7 @@ grant sequencer::finish(outlet& mine, group& home, function_ref<void(grant)> rel
         return {};
     }
     is_delivering_ = true;
-    grant freed;
+    raw_permit freed;
     for (bool is_mine = true; oldest_ != nullptr && oldest_->is_ready; is_mine = false) {
         outlet& next = *std::exchange(oldest_, oldest_->later);
         if (oldest_ == nullptr) end_ = &oldest_;

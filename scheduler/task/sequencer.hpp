@@ -27,8 +27,8 @@ public:
 
     /// Takes the task's permit, and delivers all that is now in order. Returns the permit of the
     /// last of those, and hands the others to `release` as they come free.
-    [[nodiscard]] grant finish(outlet& mine, group& home,
-                               function_ref<void(grant)> release) noexcept;
+    [[nodiscard]] raw_permit finish(outlet& mine, group& home,
+                                    function_ref<void(raw_permit)> release) noexcept;
 
     /// For after the tasks have ended: whether cancellation cost the sink a result.
     [[nodiscard]] bool is_cut_short() const noexcept { return is_cut_short_; }

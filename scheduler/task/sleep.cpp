@@ -1,11 +1,11 @@
-#include "task/fiber.hpp"
+#include "task/driver.hpp"
 #include "task/interruption.hpp"
 
 namespace tollgate::detail {
 
 class alarm final : public interruption {
 public:
-    explicit alarm(fiber& sleeper) noexcept : sleeper_(sleeper) {}
+    explicit alarm(driver& sleeper) noexcept : sleeper_(sleeper) {}
 
     [[nodiscard]] refusal reason() const noexcept { return reason_.load(order::relaxed); }
 
@@ -15,12 +15,12 @@ private:
         if (reason_.compare_exchange(first, reason, order::relaxed)) sleeper_.wake();
     }
 
-    fiber& sleeper_;
+    driver& sleeper_;
     atomic<refusal> reason_{refusal::none};
 };
 
 void sleeper_awaiter::begin(promise_core& waiting) {
-    fiber& self = fiber::of(waiting);
+    driver& self = driver::of(waiting);
     const std::stop_token& stop = self.stop_token();
     auto* clock = new (alarm_.room()) alarm(self);
     self.suspend(waiting.self);

@@ -11,7 +11,7 @@
 namespace tollgate {
 namespace detail {
 
-refusal group::spawn(const request_view& wanted, patience wait, task_maker make) {
+refusal group::spawn(const request_view& wanted, wait_mode wait, task_maker make) {
     gate::check(wanted);
     pool_->require_alive();
     if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
@@ -20,12 +20,12 @@ refusal group::spawn(const request_view& wanted, patience wait, task_maker make)
         return refusal::none;
     }
     if (is_owner() && credit_ != nullptr && wanted.weight == 1 && gate_->spend(*credit_)) {
-        return launch_admitted({.portion = 1, .held = true}, make);
+        return launch_admitted({.request = 1, .held = true}, make);
     }
     if (fast_track* ahead = track();
         ahead != nullptr && suits_fast_track(wanted, wait) && ahead->has_room()) {
         task_record& task = *make();
-        task.portion = 1;
+        task.request = 1;
         const bool has_future = task.sort == task_record::kind::future;
         adopt(task);
         ahead->push(task);
@@ -39,7 +39,7 @@ void group::spawn_runners(const std::stop_token& all_started, function_ref<bool(
                           task_maker make) {
     while (needs_runner()) {
         // The limiter's statistics are about items, so the runners do their own counting.
-        const patience wait{.how = patience::timed, .counts_refusal = false};
+        const wait_mode wait{.how = wait_mode::timed, .counts_refusal = false};
         const refusal verdict = spawn({.stop = all_started}, wait, make);
         if (verdict == refusal::none) continue;
         if (verdict == refusal::cancelled || !needs_runner()) return;
@@ -48,26 +48,26 @@ void group::spawn_runners(const std::stop_token& all_started, function_ref<bool(
     }
 }
 
-bool group::suits_fast_track(const request_view& wanted, patience wait) const noexcept {
+bool group::suits_fast_track(const request_view& wanted, wait_mode wait) const noexcept {
     return is_owner() && wanted.weight == 1 && wanted.priority == 0 &&
-           !wanted.stop.stop_possible() && wait.how == patience::endless && !gate_->is_closed();
+           !wanted.stop.stop_possible() && wait.how == wait_mode::endless && !gate_->is_closed();
 }
 
-[[gnu::noinline]] refusal group::spawn_at_gate(const request_view& wanted, patience wait,
+[[gnu::noinline]] refusal group::spawn_at_gate(const request_view& wanted, wait_mode wait,
                                                task_maker make) {
     // A timeout does not follow a task into the backlog.
-    application entry(*gate_, wanted, !wait.until.is_never() && backlog_ == 0);
+    pending_request entry(*gate_, wanted, !wait.until.is_never() && backlog_ == 0);
     const refusal verdict = admit_or_enqueue(entry, wanted, wait, make);
     return verdict == refusal::none ? verdict : refuse(entry, wanted, wait, verdict);
 }
 
-refusal group::refuse(const application& entry, const request_view& wanted, patience wait,
+refusal group::refuse(const pending_request& entry, const request_view& wanted, wait_mode wait,
                       refusal verdict) {
-    if (wait.how == patience::brief && verdict == refusal::full) return verdict;  // not final
+    if (wait.how == wait_mode::brief && verdict == refusal::full) return verdict;  // not final
     if (wait.counts_refusal) gate_->count(verdict);
     // The group's own reasons come first, and are not exceptions.
     if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
-    const bool throws = wait.how == patience::endless || wait.how == patience::brief;
+    const bool throws = wait.how == wait_mode::endless || wait.how == wait_mode::brief;
     if (throws && verdict != refusal::cancelled) {
         throw_refusal(verdict, entry.get());
     }
@@ -85,10 +85,10 @@ refusal group::objection() const noexcept {
 bool group::is_foreign_to_holder() const noexcept {
     const frame* running = frame::current();
     return running != nullptr && running->holds_permit_of(*gate_) &&
-           (!lender_ || running->hold_of(*gate_) != lender_.get());
+           (!lender_ || running->permit_of(*gate_) != lender_.get());
 }
 
-refusal group::admit_or_enqueue(application& entry, const request_view& wanted, patience wait,
+refusal group::admit_or_enqueue(pending_request& entry, const request_view& wanted, wait_mode wait,
                                 task_maker make) {
     if (const refusal reason = gate_->screen(entry.get()); reason != refusal::none) {
         return reason;
@@ -100,9 +100,9 @@ refusal group::admit_or_enqueue(application& entry, const request_view& wanted, 
     leave_fast_track();
     // A backlog of other keys is no reason to wait, even a full one.
     if ((!has_backlog() || gate_->is_keyed()) && gate_->try_admit(entry.get()) == refusal::none) {
-        return launch_admitted({.portion = entry.take(), .held = true}, make);
+        return launch_admitted({.request = entry.take(), .held = true}, make);
     }
-    if (must_not_wait && wait.how != patience::none) {
+    if (must_not_wait && wait.how != wait_mode::none) {
         counter(queues_->places).add(-1);
     } else if (const refusal reason = take_place(wanted, wait); reason != refusal::none) {
         return reason;
@@ -118,32 +118,32 @@ refusal group::admit_or_enqueue(application& entry, const request_view& wanted, 
     return refusal::none;
 }
 
-refusal group::admit_and_launch(application& entry, const request_view& wanted, patience wait,
+refusal group::admit_and_launch(pending_request& entry, const request_view& wanted, wait_mode wait,
                                 task_maker make) {
     const bool may_cache = gate_->is_plain() && pool_->fences().asymmetric();
     const bool has_credit = may_cache && is_owner();
-    if (has_credit && credit_ == nullptr) credit_ = gate_->open_tab();
+    if (has_credit && credit_ == nullptr) credit_ = gate_->claim_slot();
 
-    const bool may_sleep = wait.how == patience::endless || wait.how == patience::timed;
+    const bool may_sleep = wait.how == wait_mode::endless || wait.how == wait_mode::timed;
     refusal verdict = refusal::none;
-    if (wait.how == patience::none) {
+    if (wait.how == wait_mode::none) {
         verdict = try_once(*gate_, entry.get(), wanted.stop);
-    } else if (wait.how == patience::brief && pool_->options().workers == 1) {
+    } else if (wait.how == wait_mode::brief && pool_->options().workers == 1) {
         verdict = gate_->try_admit(entry.get());  // nobody could free a permit while we polled
-    } else if (gate::tab* credit = has_credit ? credit_ : nullptr;
+    } else if (gate::slot* credit = has_credit ? credit_ : nullptr;
                !(may_sleep ? pacer(*pool_, *gate_, entry.get(), credit).admit(wait.until)
                            : gate_->admit_soon(entry.get(), credit))) {
         verdict = refusal::full;
     }
     if (verdict == refusal::none) {
         if (may_cache) gate_->consider_caching();
-        return launch_admitted({.portion = entry.take(), .held = true}, make);
+        return launch_admitted({.request = entry.take(), .held = true}, make);
     }
     if (!may_sleep) return verdict;
 
     // If the task borrows our permit, `away` keeps us here until we have one again.
     wait_target own;
-    absence away(*this, &own, !wait.until.is_never());
+    blocking_guard away(*this, &own, !wait.until.is_never());
     const interest needs = interest_in(nullptr);
     const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
     const admission result = gate_->wait(
@@ -152,12 +152,12 @@ refusal group::admit_and_launch(application& entry, const request_view& wanted, 
     away.stop_waiting();
     if (result.verdict != refusal::none) return result.verdict;
     gate_->count(refusal::none);
-    return launch_admitted({.portion = entry.take(), .loan = result.loan, .held = true}, make);
+    return launch_admitted({.request = entry.take(), .loan = result.loan, .held = true}, make);
 }
 
-refusal group::launch_admitted(grant permit, task_maker make) {
+refusal group::launch_admitted(raw_permit permit, task_maker make) {
     const auto give_back = [&] {
-        if (!permit.portion.is_plain()) permit.portion.record().discount();
+        if (!permit.request.is_plain()) permit.request.record().discount();
         release(permit);
     };
     // The permit may be that of a task which has just failed.
@@ -172,7 +172,7 @@ refusal group::launch_admitted(grant permit, task_maker make) {
         give_back();
         throw;
     }
-    task->portion = permit.portion;
+    task->request = permit.request;
     task->loan = permit.loan;
     launch(*task);
     return refusal::none;
@@ -197,7 +197,7 @@ void group::adopt(task_record& task) noexcept {
 
 }  // namespace detail
 
-refusal task_group::submit(const detail::request_view& wanted, detail::patience wait,
+refusal task_group::submit(const detail::request_view& wanted, detail::wait_mode wait,
                            detail::task_maker make) {
     return group_->spawn(wanted, wait, make);
 }

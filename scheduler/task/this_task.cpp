@@ -22,7 +22,7 @@ std::stop_token this_task::stop_token() {
 bool this_task::stop_requested() noexcept {
     const frame* running = frame::current();
     if (running == nullptr || running->owner() == nullptr) return false;
-    detail::pass* record = running->record();
+    detail::live_request* record = running->record();
     return running->owner()->check_cancelled() ||
            (record != nullptr && running->owner()->gate_or_null()->rules().is_revoked(*record));
 }

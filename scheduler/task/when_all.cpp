@@ -1,16 +1,16 @@
 // when_all() forks as join() does. The parent offers all but its first child to the pool, and runs
-// the first on its own fiber. It then takes back the others, one by one, for as long as nobody has
+// the first on its own driver. It then takes back the others, one by one, for as long as nobody has
 // started them, so children that are not stolen cost no read-modify-write and no trip to the pool.
 
 #include <memory>
 #include <span>
 
 #include "sync/errors.hpp"
-#include "task/fiber.hpp"
+#include "task/driver.hpp"
 
 namespace tollgate::detail {
 
-/// The children that a parent has offered, each on a fiber of its own, in one block of memory.
+/// The children that a parent has offered, each on a driver of its own, in one block of memory.
 ///
 /// The parent and each child count as running under the parent's permits until they have done their
 /// part, except the last, whose count the parent goes on with. So the permits can be lent whenever
@@ -18,7 +18,7 @@ namespace tollgate::detail {
 class family {
 public:
     /// Throws std::bad_alloc.
-    [[nodiscard]] static family& offer(fiber& parent, std::span<promise_core* const> roots) {
+    [[nodiscard]] static family& offer(driver& parent, std::span<promise_core* const> roots) {
         return *new (allocate(bytes_for(roots.size()), alignof(family))) family(parent, roots);
     }
 
@@ -34,10 +34,10 @@ public:
     void await_the_rest() noexcept { finish(1 + taken_); }
 
 private:
-    class child final : public fiber {
+    class child final : public driver {
     public:
         child(family& home, promise_core& root) noexcept
-            : fiber(home.parent_.home(), root, home.parent_.context(), home.parent_.outermost()),
+            : driver(home.parent_.home(), root, home.parent_.context(), home.parent_.outermost()),
               family_(home) {}
 
         [[nodiscard]] bool take_back(worker& self) noexcept {
@@ -55,7 +55,7 @@ private:
     };
     static_assert(std::is_trivially_destructible_v<child>);
 
-    family(fiber& parent, std::span<promise_core* const> roots) noexcept
+    family(driver& parent, std::span<promise_core* const> roots) noexcept
         : parent_(parent), size_(roots.size()), unfinished_(size_ + 1), in_use_(size_ + 1) {
         for (std::size_t i = 0; i < size_; ++i) parent.context().enter();
         // Last first, so that this thread pops them in order.
@@ -79,12 +79,12 @@ private:
         // are two, since the parent must not go on while another is still leaving its permit.
         if (unfinished_.fetch_sub(parts, order::acq_rel) > parts) parent_.context().leave();
         if (in_use_.fetch_sub(parts, order::acq_rel) > parts) return;
-        fiber& parent = parent_;
+        driver& parent = parent_;
         destroy();
         parent.wake_as_last_child();
     }
 
-    fiber& parent_;
+    driver& parent_;
     const std::size_t size_;
     std::size_t taken_ = 0;           // the parent's
     atomic<std::size_t> unfinished_;  // children, and the parent
@@ -98,9 +98,9 @@ void all_of::rethrow_error() const {
 }
 
 void all_of::await_suspend(promise_core& waiting) {
-    fiber& parent = fiber::of(waiting);
+    driver& parent = driver::of(waiting);
     worker* const self = worker::current();
-    // A tree that stayed on one fiber to its end would keep overdue work from this thread.
+    // A tree that stayed on one driver to its end would keep overdue work from this thread.
     const bool may_stay =
         self != nullptr && &self->home() == &parent.home() && !self->is_wanted_elsewhere();
     const bool is_first = started_ == 0;

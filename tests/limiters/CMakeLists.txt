@@ -13,13 +13,13 @@ tollgate_add_suite(tollgate-limiters
     strategies_test.cpp)
 target_link_libraries(tollgate-limiters PRIVATE tollgate-test-support)
 
-# The tests in virtual time drive the chain and the arbiter directly.
+# The tests in virtual time drive the chain and the queue discipline directly.
 target_link_libraries(tollgate-limiters PRIVATE tollgate_internals)
 
 # See docs/limiters.md. It has its own copy of the library, which libFuzzer must instrument.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
     get_target_property(fuzzed tollgate SOURCES)
-    list(FILTER fuzzed INCLUDE REGEX "^limit/(strategies/|arbiter|chain|spec)|^sync/errors|^platform/(linux|posix)")
+    list(FILTER fuzzed INCLUDE REGEX "^limit/(strategies/|queue_discipline|chain|spec)|^sync/errors|^platform/(linux|posix)")
     list(TRANSFORM fuzzed PREPEND ${PROJECT_SOURCE_DIR}/scheduler/)
     add_executable(tollgate-fuzz-spec EXCLUDE_FROM_ALL fuzz_spec.cpp ${fuzzed})
     tollgate_strict(tollgate-fuzz-spec)

@@ -19,7 +19,7 @@ moments starts_of_late_sleeper(const std::string& spec) {
     std::mt19937 random(1);
     moments starts;
     for (const auto end = gate.now + 1s; gate.now < end;) {
-        detail::applicant next;
+        detail::request_record next;
         if (const strategy::answer reply = gate.links.try_take(next, gate.now)) {
             starts.push_back(gate.now);
             gate.now += 100ns;
@@ -46,7 +46,7 @@ double largest_burst(const moments& starts, double rate) {
 /// How many requests of weight 1 go at once.
 int admitted_at_once(virtual_limiter& gate) {
     int count = 0;
-    for (detail::applicant next; gate.links.try_take(next, gate.now);) ++count;
+    for (detail::request_record next; gate.links.try_take(next, gate.now);) ++count;
     return count;
 }
 

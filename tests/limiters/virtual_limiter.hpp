@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "limit/arbiter.hpp"
+#include "limit/queue_discipline.hpp"
 #include "limit/spec.hpp"
 
 namespace tollgate::test {
@@ -65,27 +65,29 @@ public:
     }
 
     void serve() {
-        while (const detail::arbiter::decision made = queue.next(now)) {
+        while (const detail::queue_discipline::decision made = queue.next(now)) {
             const int number = static_cast<numbered*>(made.who)->number;
             (made.verdict == refusal::none ? admitted : refused).push_back(number);
         }
     }
 
-    detail::applicant& at(int number) { return requests_.at(static_cast<std::size_t>(number)); }
+    detail::request_record& at(int number) {
+        return requests_.at(static_cast<std::size_t>(number));
+    }
 
     std::chrono::nanoseconds wait_of(int number) {
         return at(number).admitted - at(number).arrived;
     }
 
     detail::chain links;
-    detail::arbiter queue{links};
+    detail::queue_discipline queue{links};
     strategy::time_point now = strategy::time_point() + std::chrono::hours(1);
     numbers admitted;
     numbers refused;
     int wake_ups = 0;
 
 private:
-    struct numbered : detail::applicant {
+    struct numbered : detail::request_record {
         int number = 0;
     };
 

@@ -5,7 +5,7 @@ find_path(TOLLGATE_RELACY_DIR relacy/relacy.hpp REQUIRED)
 # The library's own sources, less the system's side of the seam, which system.cpp stands in for.
 get_target_property(shipped tollgate SOURCES)
 list(FILTER shipped INCLUDE REGEX "^(sync|limit|pool)/|/stack\\.cpp$")
-list(FILTER shipped EXCLUDE REGEX "/(spin_lock|task_memory|page_cache)\\.cpp$")
+list(FILTER shipped EXCLUDE REGEX "/spin_lock\\.cpp$")
 list(TRANSFORM shipped PREPEND ${PROJECT_SOURCE_DIR}/scheduler/)
 
 set(suites litmus semaphore credit policy completion coroutine deque lane idle pool waiting)

@@ -22,15 +22,15 @@ using tollgate::detail::wait_group;
 struct coroutine {
     void suspend() {
         frame.enter();
-        pause.begin();
+        pause_policy.begin();
     }
     void let_go() {
-        if (!pause.let_go()) return;
+        if (!pause_policy.let_go()) return;
         frame.enter();
         ++resumed;
     }
 
-    tollgate::detail::suspension pause;
+    tollgate::detail::suspension pause_policy;
     model::exclusive frame;
     int resumed = 0;
 };

@@ -5,7 +5,7 @@
 
 #include "fixtures.hpp"
 #include "limit/gate.hpp"
-#include "limit/hold.hpp"
+#include "limit/shared_permit.hpp"
 
 namespace credit_checks {
 namespace {
@@ -22,19 +22,19 @@ void start_caching(gate& limit) {
     limit.consider_caching();
 }
 
-gate::tab& open_tab(gate& limit) {
+gate::slot& claim_slot(gate& limit) {
     const model::unexplored set_up;
-    gate::tab* opened = limit.open_tab();
+    gate::slot* opened = limit.claim_slot();
     expect(opened != nullptr);
     return *opened;
 }
 
-/// A tab with all of the limit but one permit as credit. Nothing is in flight.
-gate::tab& tab_with_credit(gate& limit) {
+/// A slot with all of the limit but one permit as credit. Nothing is in flight.
+gate::slot& slot_with_credit(gate& limit) {
     const model::unexplored set_up;
     start_caching(limit);
     limit.release(1);
-    gate::tab& credit = open_tab(limit);
+    gate::slot& credit = claim_slot(limit);
     expect(limit.poll(1, &credit));
     limit.release(1);
     return credit;
@@ -51,13 +51,13 @@ void expect_free(gate& limit, std::int64_t count) {
     expect(limit.try_admit(1) == refusal::full);
 }
 
-// A tab stays open until its check ends, as it would with its holder blocked in a task. So a permit
-// that is stranded on it is a deadlock.
+// A slot stays open until its check ends, as it would with its holder blocked in a task. So a
+// permit that is stranded on it is a deadlock.
 
 MODEL_CHECK(credit, a_return_reaches_a_sleeper, .bound = 3, .samples = 5000) {
     gate limit(1);
     start_caching(limit);
-    gate::tab& returns = open_tab(limit);
+    gate::slot& returns = claim_slot(limit);
     model::exclusive data;
     concurrently(
         [&] {
@@ -68,14 +68,14 @@ MODEL_CHECK(credit, a_return_reaches_a_sleeper, .bound = 3, .samples = 5000) {
             expect(sleep_for(limit, 1) == refusal::none);
             data.enter();
         });
-    limit.close_tab(returns);
+    limit.free_slot(returns);
     expect_free(limit, 0);
 }
 
 MODEL_CHECK(credit, a_return_is_collected_once, .bound = 2, .samples = 5000) {
     gate limit(1);
     start_caching(limit);
-    gate::tab& returns = open_tab(limit);
+    gate::slot& returns = claim_slot(limit);
     model::exclusive data;
     const auto use = [&] {
         if (limit.try_admit(1) != refusal::none) return;
@@ -85,14 +85,14 @@ MODEL_CHECK(credit, a_return_is_collected_once, .bound = 2, .samples = 5000) {
     concurrently(use, use, [&] {
         data.enter();
         limit.release(1, returns);
-        if (model::either()) limit.close_tab(returns);
+        if (model::either()) limit.free_slot(returns);
     });
     expect_free(limit, 1);
 }
 
-MODEL_CHECK(credit, a_spend_races_a_recall, .bound = 3, .samples = 5000) {
+MODEL_CHECK(credit, a_spend_races_a_flush, .bound = 3, .samples = 5000) {
     gate limit(3);
-    gate::tab& credit = tab_with_credit(limit);
+    gate::slot& credit = slot_with_credit(limit);
     model::exclusive data;
     concurrently(
         [&] {
@@ -106,15 +106,15 @@ MODEL_CHECK(credit, a_spend_races_a_recall, .bound = 3, .samples = 5000) {
             data.enter();
             limit.release(3);
         });
-    limit.close_tab(credit);
+    limit.free_slot(credit);
     expect_free(limit, 3);
 }
 
-MODEL_CHECK(credit, a_grant_races_a_recall, .bound = 3, .samples = 10000) {
+MODEL_CHECK(credit, a_grant_races_a_flush, .bound = 3, .samples = 10000) {
     gate limit(2);
     start_caching(limit);
     limit.release(1);
-    gate::tab& credit = open_tab(limit);
+    gate::slot& credit = claim_slot(limit);
     model::exclusive data;
     concurrently(
         [&] {
@@ -127,13 +127,13 @@ MODEL_CHECK(credit, a_grant_races_a_recall, .bound = 3, .samples = 10000) {
             data.enter();
             limit.release(2);
         });
-    limit.close_tab(credit);
+    limit.free_slot(credit);
     expect_free(limit, 2);
 }
 
 MODEL_CHECK(credit, old_credit_outlives_a_spell_of_caching, .bound = 2, .samples = 10000) {
     gate limit(2);
-    gate::tab& credit = tab_with_credit(limit);
+    gate::slot& credit = slot_with_credit(limit);
     model::exclusive data;
     concurrently(
         [&] {
@@ -151,7 +151,7 @@ MODEL_CHECK(credit, old_credit_outlives_a_spell_of_caching, .bound = 2, .samples
                 limit.release(2);
             }
         });
-    limit.close_tab(credit);
+    limit.free_slot(credit);
     expect_free(limit, 2);
 }
 
@@ -165,7 +165,7 @@ MODEL_CHECK(credit, caching_starts_as_a_waiter_arrives, .bound = 3, .samples = 5
         [&] {
             limit.count(refusal::none);
             limit.consider_caching();
-            gate::tab* returns = limit.open_tab();
+            gate::slot* returns = limit.claim_slot();
             returns != nullptr ? limit.release(1, *returns) : limit.release(1);
         },
         [&] {
@@ -175,9 +175,9 @@ MODEL_CHECK(credit, caching_starts_as_a_waiter_arrives, .bound = 3, .samples = 5
     expect_free(limit, 0);
 }
 
-MODEL_CHECK(credit, two_waiters_share_one_recall, .bound = 1, .samples = 10000) {
+MODEL_CHECK(credit, two_waiters_share_one_flush, .bound = 1, .samples = 10000) {
     gate limit(3);
-    gate::tab& credit = tab_with_credit(limit);
+    gate::slot& credit = slot_with_credit(limit);
     model::exclusive data;
     const auto use_all = [&] {
         expect(sleep_for(limit, 3) == refusal::none);
@@ -186,14 +186,14 @@ MODEL_CHECK(credit, two_waiters_share_one_recall, .bound = 1, .samples = 10000) 
     };
     concurrently(use_all, use_all, [&] {
         if (limit.spend(credit)) limit.release(1, credit);
-        if (model::either()) limit.close_tab(credit);
+        if (model::either()) limit.free_slot(credit);
     });
     expect_free(limit, 3);
 }
 
 MODEL_CHECK(credit, nothing_is_admitted_after_a_pause_or_close, .bound = 1, .samples = 20000) {
     gate limit(2);
-    gate::tab& credit = tab_with_credit(limit);
+    gate::slot& credit = slot_with_credit(limit);
     const bool closes = model::either();
     tollgate::platform::atomic<bool> is_shut;
     concurrently(
@@ -208,9 +208,9 @@ MODEL_CHECK(credit, nothing_is_admitted_after_a_pause_or_close, .bound = 1, .sam
             limit.release(1, credit);
         },
         [&] {
-            if (limit.try_admit(2) == refusal::none) limit.release(2);  // this recalls too
+            if (limit.try_admit(2) == refusal::none) limit.release(2);  // this flushes too
         });
-    limit.close_tab(credit);
+    limit.free_slot(credit);
     if (closes) return;
     limit.set_limit(2);
     expect_free(limit, 2);
@@ -220,24 +220,24 @@ MODEL_CHECK(credit, caching_starts_as_the_gate_shuts, .bound = 3, .samples = 500
     gate limit(3);
     expect(limit.try_admit(1) == refusal::none);
     const bool closes = model::either();
-    gate::tab* credit = nullptr;
+    gate::slot* credit = nullptr;
     concurrently([&] { closes ? limit.close() : limit.set_limit(0); },
                  [&] {
                      limit.consider_caching();
-                     credit = limit.open_tab();
+                     credit = limit.claim_slot();
                      if (credit != nullptr && limit.poll(1, credit)) limit.release(1);
                  });
     expect(!limit.poll(1, credit));
 }
 
-MODEL_CHECK(credit, tabs_are_shared_out_and_reused, .bound = 3, .samples = 5000) {
+MODEL_CHECK(credit, slots_are_shared_out_and_reused, .bound = 3, .samples = 5000) {
     gate limit(2);
     start_caching(limit);
     limit.release(1);
     const auto use = [&] {
-        gate::tab* mine = limit.open_tab();
+        gate::slot* mine = limit.claim_slot();
         if (limit.poll(1, mine)) limit.release(1, *mine);
-        limit.close_tab(*mine);
+        limit.free_slot(*mine);
     };
     concurrently(use, use);
     expect_free(limit, 2);
@@ -268,25 +268,26 @@ MODEL_CHECK(credit, a_raise_admits_a_sleeper, .bound = 2, .samples = 5000) {
 MODEL_CHECK(credit, a_release_after_a_cut_is_no_deadlock, .bound = 2, .samples = 5000) {
     using namespace tollgate::detail;
     struct queued_child final : waiter {
-        explicit queued_child(party& siblings) : waiter(1, &siblings) {}
+        explicit queued_child(wait_list& siblings) : waiter(1, &siblings) {}
         void resume() noexcept override {}
         bool remind_at(tollgate::deadline /*when*/) noexcept override { return false; }
     };
     const auto limit = std::make_shared<gate>(2);
     expect(limit->take(2));
     limit->set_limit(1);
-    cohort parents;
-    cohort children;
+    group_waiters parents;
+    group_waiters children;
     loans::enrol(children, *limit);
     queued_child child(children);
     limit->enqueue(child);
-    const auto lender = std::make_shared<hold>(hold::origin{limit, 1, 1, &parents, nullptr, {}, 0});
+    const auto lender = std::make_shared<shared_permit>(
+        shared_permit::origin{limit, 1, 1, &parents, nullptr, {}, 0});
     lender->begin(1);
-    stake awaited{.issuer = &limit,
-                  .company = &children,
-                  .target = &children.all_tasks,
-                  .local = lender.get(),
-                  .may_lend = true};
+    wait_edge awaited{.issuer = &limit,
+                      .list = &children,
+                      .target = &children.all_tasks,
+                      .local = lender.get(),
+                      .may_lend = true};
     loans::add(awaited);
 
     concurrently([&] { lender->leave(); }, [&] { limit->release(1); });

@@ -58,10 +58,12 @@ private:
 
 /// A task in a semaphore's queue, which calls `on_resume(verdict)` and is gone.
 template <class F>
-tollgate::detail::waiter& queued_task(tollgate::detail::share portion, const F& on_resume) {
+tollgate::detail::waiter& queued_task(tollgate::detail::request_handle request,
+                                      const F& on_resume) {
     class task final : public tollgate::detail::waiter {
     public:
-        task(tollgate::detail::share wanted, const F& f) : waiter(wanted, nullptr), on_resume_(f) {
+        task(tollgate::detail::request_handle wanted, const F& f)
+            : waiter(wanted, nullptr), on_resume_(f) {
             waiter::task = this;
         }
         void resume() noexcept override {
@@ -73,7 +75,7 @@ tollgate::detail::waiter& queued_task(tollgate::detail::share portion, const F& 
     private:
         F on_resume_;
     };
-    return *new task(portion, on_resume);
+    return *new task(request, on_resume);
 }
 
 }  // namespace model

@@ -27,32 +27,32 @@ void set_up(gate& limit, Rules... rules) {
     limit.adopt(std::move(links), {});
 }
 
-share take(gate& limit, std::string_view key = {}) {
+request_handle take(gate& limit, std::string_view key = {}) {
     const model::unexplored guard;
-    const share portion = limit.open({.key = key}, false);
-    expect(limit.try_admit(portion) == refusal::none);
-    return portion;
+    const request_handle request = limit.open({.key = key}, false);
+    expect(limit.try_admit(request) == refusal::none);
+    return request;
 }
 
 /// Sleeps for a permit, uses it and gives it back.
 void visit(gate& limit, model::exclusive& data, std::string_view key = {},
            tollgate::deadline until = {}) {
-    const share portion = limit.open({.key = key}, false);
+    const request_handle request = limit.open({.key = key}, false);
     const refusal verdict =
-        limit.wait(portion, {.until = until}, [] { return refusal::none; }).verdict;
+        limit.wait(request, {.until = until}, [] { return refusal::none; }).verdict;
     if (verdict != refusal::none) {
         expect(!until.is_never());
-        return limit.discard(portion);
+        return limit.discard(request);
     }
     data.enter();
-    limit.release(portion);
+    limit.release(request);
 }
 
 void try_once(gate& limit, model::exclusive& data, std::string_view key = {}) {
-    const share portion = limit.open({.key = key}, false);
-    if (limit.try_admit(portion) != refusal::none) return limit.discard(portion);
+    const request_handle request = limit.open({.key = key}, false);
+    if (limit.try_admit(request) != refusal::none) return limit.discard(request);
     data.enter();
-    limit.release(portion);
+    limit.release(request);
 }
 
 /// Admits nobody until it is opened, with no ordering of its own.
@@ -92,7 +92,7 @@ private:
 MODEL_CHECK(policy, a_release_reaches_two_sleepers, .bound = 2, .samples = 2000) {
     gate limit(1);
     set_up(limit, make_fifo(1));
-    const share held = take(limit);
+    const request_handle held = take(limit);
     model::exclusive data;
     concurrently([&] { visit(limit, data); }, [&] { visit(limit, data); },
                  [&] {
@@ -105,11 +105,11 @@ MODEL_CHECK(policy, a_release_reaches_two_sleepers, .bound = 2, .samples = 2000)
 MODEL_CHECK(policy, an_undo_reaches_a_sleeper_that_it_kept_out, .bound = 3, .samples = 2000) {
     gate limit(1);
     set_up(limit, make_fixed(3), make_fixed(2));
-    const share held = take(limit);
+    const request_handle held = take(limit);
     model::exclusive data;
     concurrently([&] { visit(limit, data); },
                  [&] {
-                     const share heavy = limit.open({.weight = 2}, false);
+                     const request_handle heavy = limit.open({.weight = 2}, false);
                      expect(limit.try_admit(heavy) == refusal::full);
                      limit.discard(heavy);
                  });
@@ -119,7 +119,7 @@ MODEL_CHECK(policy, an_undo_reaches_a_sleeper_that_it_kept_out, .bound = 3, .sam
 MODEL_CHECK(policy, news_of_a_key_is_never_lost, .bound = 2, .samples = 2000) {
     gate limit(1);
     set_up(limit, make_per_key(1));
-    const share held = take(limit, "a");
+    const request_handle held = take(limit, "a");
     model::exclusive of_a;
     model::exclusive of_b;
     concurrently([&] { visit(limit, of_a, "a"); }, [&] { try_once(limit, of_b, "b"); },
@@ -145,10 +145,10 @@ MODEL_CHECK(policy, the_timer_outlives_its_keeper, .bound = 2, .samples = 2000) 
     model::exclusive data;
     concurrently([&] { visit(limit, data); },
                  [&] {
-                     const share portion = limit.open({}, false);
+                     const request_handle request = limit.open({}, false);
                      const auto leave = [] { return refusal::cancelled; };
-                     const bool is_in = limit.wait(portion, {}, leave).verdict == refusal::none;
-                     is_in ? limit.release(portion) : limit.discard(portion);
+                     const bool is_in = limit.wait(request, {}, leave).verdict == refusal::none;
+                     is_in ? limit.release(request) : limit.discard(request);
                  });
     expect(data.entries() == 1);
 }
@@ -156,7 +156,7 @@ MODEL_CHECK(policy, the_timer_outlives_its_keeper, .bound = 2, .samples = 2000) 
 MODEL_CHECK(policy, a_timeout_races_a_release, .bound = 3, .samples = 2000) {
     gate limit(1);
     set_up(limit, make_fifo(1));
-    const share held = take(limit);
+    const request_handle held = take(limit);
     model::exclusive data;
     concurrently([&] { visit(limit, data, {}, model::eventually()); },
                  [&] { limit.release(held); });
@@ -165,7 +165,7 @@ MODEL_CHECK(policy, a_timeout_races_a_release, .bound = 3, .samples = 2000) {
 
 MODEL_CHECK(policy, a_pause_of_a_plain_limit_ends, .bound = 2, .samples = 2000) {
     gate limit(1);
-    const share held = take(limit);
+    const request_handle held = take(limit);
     model::exclusive data;
     concurrently([&] { visit(limit, data); }, [&] { limit.pause_until(model::eventually()); },
                  [&] { limit.release(held); });

@@ -5,11 +5,11 @@
 #include <system_error>
 #include <utility>
 
+#include "memory/task_memory.hpp"
 #include "model.hpp"
 #include "platform/cpus.hpp"
 #include "platform/probe.hpp"
 #include "platform/thread.hpp"
-#include "pool/task_memory.hpp"
 #include "sync/spin_lock.hpp"
 
 namespace tollgate::platform {

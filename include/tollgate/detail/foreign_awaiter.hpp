@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <tollgate/detail/fiber.hpp>
+#include <tollgate/detail/driver.hpp>
 
 namespace tollgate::detail {
 
@@ -27,7 +27,7 @@ concept foreign_awaitable = requires(A&& awaitable) {
     detail::awaiter_of(std::forward<A>(awaitable)).await_resume();
 } && !std::is_base_of_v<native_awaiter, std::remove_cvref_t<A>>;
 
-/// A coroutine that wakes a fiber when it is resumed, and then ends.
+/// A coroutine that wakes a driver when it is resumed, and then ends.
 struct relay {
     struct promise_type : recycled_frame {
         relay get_return_object() noexcept {
@@ -39,8 +39,8 @@ struct relay {
         static void unhandled_exception() noexcept { std::terminate(); }
     };
 
-    static relay to(fiber_link& fiber) {
-        fiber.wake();
+    static relay to(driver_link& driver) {
+        driver.wake();
         co_return;
     }
 
@@ -60,14 +60,14 @@ public:
 
     template <class Promise>
     void await_suspend(std::coroutine_handle<Promise> waiting) {
-        fiber_link& fiber = *waiting.promise().fiber;
-        const std::coroutine_handle<> proxy = relay::to(fiber).handle;
-        fiber.suspend(waiting);
-        const auto undo = [proxy](fiber_link* running) {
+        driver_link& driver = *waiting.promise().driver;
+        const std::coroutine_handle<> proxy = relay::to(driver).handle;
+        driver.suspend(waiting);
+        const auto undo = [proxy](driver_link* running) {
             proxy.destroy();
             running->resume_at_once();
         };
-        std::unique_ptr<fiber_link, decltype(undo)> unwinding(&fiber, undo);
+        std::unique_ptr<driver_link, decltype(undo)> unwinding(&driver, undo);
 
         using answer = decltype(inner_.await_suspend(proxy));
         if constexpr (std::is_void_v<answer>) {

@@ -10,8 +10,8 @@
 namespace tollgate::detail {
 
 /// A task's permit, apart from the task. One that is not `held` may still have a record to discard.
-struct grant {
-    share portion{};
+struct raw_permit {
+    request_handle request{};
     std::uint32_t loan = 0;
     bool held = false;
 };
@@ -25,7 +25,7 @@ struct outlet {
 
     deliver_function* deliver;
     outlet* later = nullptr;
-    grant permit;
+    raw_permit permit;
     bool is_ready = false;
     bool has_result = false;
 };

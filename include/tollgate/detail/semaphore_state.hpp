@@ -7,7 +7,7 @@
 
 namespace tollgate::detail {
 
-class usher;
+class admission_policy;
 class waiter;
 
 /// The ends of an intrusive list; scheduler/sync/list.hpp has the operations.
@@ -40,9 +40,9 @@ struct semaphore_state {
     platform::atomic<std::int64_t> usual;   // a guess at `word` before a take; anyone
     list_ends<waiter> queue;                // oldest first; the lock's holder
     platform::atomic<std::int64_t> length;  // of `queue`; the lock's holder writes, anyone reads
-    detail::usher* usher = nullptr;         // a limiter's; fixed before it is shared
-    std::array<char, 48> gap{};             // a stream of arrivals stays off the word's line
-    platform::atomic<waiter*> arrivals;     // newest first; anyone pushes, the lock's holder takes
+    detail::admission_policy* policy = nullptr;  // a limiter's; fixed before it is shared
+    std::array<char, 48> gap{};                  // a stream of arrivals stays off the word's line
+    platform::atomic<waiter*> arrivals;  // newest first; anyone pushes, the lock's holder takes
 };
 
 }  // namespace tollgate::detail

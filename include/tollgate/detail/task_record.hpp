@@ -4,13 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <new>
 #include <stop_token>
 #include <type_traits>
 #include <utility>
 
 #include <tollgate/detail/job.hpp>
-#include <tollgate/detail/share.hpp>
+#include <tollgate/detail/request_handle.hpp>
+#include <tollgate/detail/task_memory.hpp>
 #include <tollgate/errors.hpp>
 #include <tollgate/task.hpp>
 
@@ -44,35 +44,13 @@ struct task_record : job {
     task_record(step_function* step, kind sort) noexcept : step(step), sort(sort) {}
 
     step_function* step;
-    share portion;
+    request_handle request;
     std::uint32_t loan = 0;
     refusal dropped = refusal::none;
     kind sort;
     bool is_coroutine = false;
     bool has_entered = false;  ///< Whether it counts under the permit that its group shares.
 };
-
-/// Whole cache lines, so that writing one task never takes a line from the worker reading the last.
-template <class T>
-inline constexpr std::size_t task_alignment = alignof(T) > 64 ? alignof(T) : 64;
-
-struct recycle {
-    template <class T>
-    void operator()(T* object) const noexcept {
-        object->~T();
-        deallocate(object, sizeof(T), task_alignment<T>);
-    }
-};
-
-/// `new` in task memory.
-template <class T, class... Args>
-T* make_recycled(Args&&... args) {
-    const auto free = [](void* block) { deallocate(block, sizeof(T), task_alignment<T>); };
-    std::unique_ptr<void, decltype(free)> block(allocate(sizeof(T), task_alignment<T>));
-    T* object = ::new (block.get()) T(std::forward<Args>(args)...);
-    static_cast<void>(block.release());
-    return object;
-}
 
 struct no_drop_handler {
     void operator()() const noexcept {}

@@ -65,9 +65,9 @@ cell_rate::cell_rate(double count, std::chrono::nanoseconds period,
 strategy::answer cell_rate::try_take(const claim& wanted, time_point now) noexcept {
     const rate_ticks present = now.time_since_epoch().count();
     rate_ticks due = due_.load(order::acquire);  // pairs with set_limit_at(), as do the two below
-    for (backoff patience;;) {
+    for (backoff spinning;;) {
         if (due == pace_is_changing) [[unlikely]] {
-            patience.wait();
+            spinning.wait();
             due = due_.load(order::acquire);
             continue;
         }
@@ -89,9 +89,9 @@ strategy::answer cell_rate::try_take(const claim& wanted, time_point now) noexce
 bool cell_rate::try_start(std::int64_t weight, time_point now) noexcept {
     const rate_ticks present = now.time_since_epoch().count();
     rate_ticks due = start_due_.load(order::acquire);  // as in try_take()
-    for (backoff patience;;) {
+    for (backoff spinning;;) {
         if (due == pace_is_changing) [[unlikely]] {
-            patience.wait();
+            spinning.wait();
             due = start_due_.load(order::acquire);
             continue;
         }

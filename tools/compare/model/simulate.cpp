@@ -1,11 +1,12 @@
-// Drives the library's own chain and arbiter, as a live limiter does, but by a virtual clock.
+// Drives the library's own chain and queue discipline, as a live limiter does, but by a virtual
+// clock.
 
 #include <algorithm>
 #include <cmath>
 #include <deque>
 #include <stdexcept>
 
-#include "limit/arbiter.hpp"
+#include "limit/queue_discipline.hpp"
 #include "limit/spec.hpp"
 #include "model/backend.hpp"
 #include "model/ledger.hpp"
@@ -57,7 +58,7 @@ public:
 
 private:
     /// A request, from its arrival to its end. It is then used for another.
-    struct client : detail::applicant {
+    struct client : detail::request_record {
         const arrival* request = nullptr;
         int retries_made = 0;
     };
@@ -89,7 +90,7 @@ private:
     }
 
     void apply(client& who) {
-        static_cast<detail::applicant&>(who) = {
+        static_cast<detail::request_record&>(who) = {
             .weight = who.request->weight,
             .key = plan_.load.keys[who.request->key],
             .has_deadline = plan_.setting.client.deadline.has_value()};
@@ -159,7 +160,7 @@ private:
     std::deque<client> clients_;  // they must not move
     std::vector<client*> idle_;
     detail::chain links_;
-    detail::arbiter queue_;
+    detail::queue_discipline queue_;
     backend<client> backend_;
     const double limit_per_capacity_ =
         static_cast<double>(links_.limit()) / static_cast<double>(backend_.capacity());

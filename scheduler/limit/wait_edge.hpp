@@ -13,17 +13,17 @@
 namespace tollgate::detail {
 
 class gate;
-class hold;
+class shared_permit;
 
 /// What a holder can wait for: all of a group's tasks, one of them, or a request of its own.
 ///
 /// Its *obstacles* are its queued requests, and its tasks whose permits are stalled or lent. They
 /// are counted as they come and go, so that asking whether a wait is held up searches nothing.
 struct wait_target {
-    waiter* request = nullptr;  ///< While it is queued, unless this stands for a whole group.
+    waiter* queued = nullptr;  ///< While it is queued, unless this stands for a whole group.
     std::int32_t obstacles = 0;
-    std::int32_t untimed_stakes = 0;
-    std::int32_t lending_stakes = 0;
+    std::int32_t untimed_edges = 0;
+    std::int32_t lending_edges = 0;
 };
 
 /// A producer's wait for a place in a group's backlog. Its `request` is in the queue of `places`,
@@ -37,15 +37,15 @@ struct place_wait : wait_target {
 };
 
 /// The requests of one group at its gate.
-struct cohort : party {
+struct group_waiters : wait_list {
     wait_target all_tasks;
     gate* issuer = nullptr;
 
-    /// The permit that it may borrow, while that has a lending stake in it.
-    hold* lender = nullptr;
-    links<cohort> in_prospects;
-    std::int32_t lending_stakes = 0;
-    std::int32_t offers = 0;  ///< Those of the lending stakes that a loan would bring on.
+    /// The permit that it may borrow, while that has a lending edge in it.
+    shared_permit* lender = nullptr;
+    links<group_waiters> in_prospects;
+    std::int32_t lending_edges = 0;
+    std::int32_t offers = 0;  ///< Those of the lending edges that a loan would bring on.
 
     std::int32_t queued_tasks = 0;
     bool may_bury_waiters = false;  ///< Its pool runs tasks on top of threads that wait.
@@ -55,21 +55,22 @@ struct cohort : party {
 };
 
 /// A wait at a gate, by the holder of a permit or a descendant.
-struct stake {
+struct wait_edge {
     const std::shared_ptr<gate>* issuer = nullptr;
-    cohort* company = nullptr;
+    group_waiters* list = nullptr;
     wait_target* target = nullptr;
     place_wait* place = nullptr;  ///< If set, `target` is the whole group, any of which frees one.
-    hold* local = nullptr;        ///< The waiter's permit of this gate, or an ancestor's.
-    hold* foreign = nullptr;      ///< The permit that it runs under, if that is another gate's.
+    shared_permit* local = nullptr;  ///< The waiter's permit of this gate, or an ancestor's.
+    shared_permit* foreign =
+        nullptr;  ///< The permit that it runs under, if that is another gate's.
     bool may_lend = false;
     bool is_timed = false;
     bool may_bury_waiters = false;
-    links<stake> in_gate{};
-    links<stake> in_place_waits{};
-    links<stake> in_departures{};  ///< Under the lock of the gate of `foreign`.
+    links<wait_edge> in_gate{};
+    links<wait_edge> in_place_waits{};
+    links<wait_edge> in_departures{};  ///< Under the lock of the gate of `foreign`.
 
-    [[nodiscard]] bool is_for_all() const noexcept { return target == &company->all_tasks; }
+    [[nodiscard]] bool is_for_all() const noexcept { return target == &list->all_tasks; }
 };
 
 }  // namespace tollgate::detail

@@ -5,14 +5,14 @@
 // memory in order, and a page costs a few atomic operations however many tasks it holds. The price
 // is that one long-lived task keeps its whole page.
 
-#include "pool/task_memory.hpp"
+#include "memory/task_memory.hpp"
 
 #include <algorithm>
 #include <cstdint>
 
+#include "memory/page_cache.hpp"
 #include "platform/atomic.hpp"
 #include "platform/thread.hpp"
-#include "pool/page_cache.hpp"
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>

@@ -6,9 +6,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "limit/applicant.hpp"
 #include "limit/chain.hpp"
-#include "sync/express_lanes.hpp"
+#include "limit/request_record.hpp"
+#include "sync/priority_queue.hpp"
 
 namespace tollgate::detail {
 
@@ -21,13 +21,13 @@ struct key_queue {
 
     std::uint64_t digest = 0;
     std::optional<timetable::iterator> retry;  // if it was set aside until a time
-    list_ends<applicant> waiting;              // oldest first
-    express_lanes<applicant, &applicant::in_express> urgent;
+    list_ends<request_record> waiting;         // oldest first
+    priority_queue<request_record, &request_record::in_urgent> urgent;
     bool is_ready = false;
     inquiry asked = inquiry::none;
     int priority = 0;  // under which it is filed while it is ready
     links<key_queue> in_turns;
-    links<key_queue> in_express;
+    links<key_queue> in_urgent;
     links<key_queue> in_inquiries;
 };
 
@@ -40,25 +40,25 @@ struct key_queue {
 ///
 /// What a remote link grants a key goes back if it is not soon taken, and a rate lets keys through
 /// one at a time. So in a chain that paces only a few keys ask at once, and they keep their turns.
-class TOLLGATE_API arbiter {
+class TOLLGATE_API queue_discipline {
 public:
     using time_point = strategy::time_point;
 
     struct decision {
-        applicant* who = nullptr;
+        request_record* who = nullptr;
         refusal verdict = refusal::none;  ///< If it is refused, it must be abandoned.
 
         explicit operator bool() const noexcept { return who != nullptr; }
     };
 
-    explicit arbiter(chain& links) noexcept : chain_(links) {}
-    arbiter(const arbiter&) = delete;
-    arbiter& operator=(const arbiter&) = delete;
+    explicit queue_discipline(chain& links) noexcept : chain_(links) {}
+    queue_discipline(const queue_discipline&) = delete;
+    queue_discipline& operator=(const queue_discipline&) = delete;
 
-    void join(applicant& who, time_point now) noexcept;
+    void join(request_record& who, time_point now) noexcept;
 
     /// Does nothing for one that is not waiting.
-    void leave(applicant& who) noexcept;
+    void leave(request_record& who) noexcept;
 
     /// The next waiter to be admitted or refused, who has then left. After a join, a leave or a
     /// release, and at next_wake(), call it until it returns nobody.
@@ -66,28 +66,28 @@ public:
 
     /// For one that will not wait, just after next() returned nobody: admits it unless a waiter is
     /// in its way.
-    [[nodiscard]] strategy::answer try_beside(applicant& who, time_point now) noexcept;
+    [[nodiscard]] strategy::answer try_beside(request_record& who, time_point now) noexcept;
 
     /// Has a waiter that was never tried blame whatever held up those ahead of it.
-    void explain_wait(applicant& who) const noexcept;
+    void explain_wait(request_record& who) const noexcept;
 
     /// As of the last next() that returned nobody: later than its `now`, or time_point::max().
     [[nodiscard]] time_point next_wake() const noexcept { return next_wake_; }
 
     /// As of the same moment, the waiter at the head of the queue, if it is for a shared link.
-    [[nodiscard]] applicant* blocked() const noexcept { return blocked_; }
+    [[nodiscard]] request_record* blocked() const noexcept { return blocked_; }
 
     [[nodiscard]] std::int64_t size() const noexcept { return size_; }
 
 private:
-    using arrival_list = list_of<applicant, &applicant::in_arrivals>;
-    using priority_list = list_of<applicant, &applicant::in_priority>;
-    using impatient_list = list_of<applicant, &applicant::in_impatient>;
-    using waiting_list = list_of<applicant, &applicant::in_queue>;
+    using arrival_list = list_of<request_record, &request_record::in_arrivals>;
+    using priority_list = list_of<request_record, &request_record::in_priority>;
+    using impatient_list = list_of<request_record, &request_record::in_impatient>;
+    using waiting_list = list_of<request_record, &request_record::in_queue>;
     using turn_list = list_of<key_queue, &key_queue::in_turns>;
     using inquiry_list = list_of<key_queue, &key_queue::in_inquiries>;
 
-    [[nodiscard]] key_queue& queue_for(const applicant& who) noexcept;
+    [[nodiscard]] key_queue& queue_for(const request_record& who) noexcept;
     void make_ready(key_queue& queue) noexcept;
     void set_aside(key_queue& queue) noexcept;
     void retry_at(key_queue& queue, time_point when) noexcept;
@@ -97,23 +97,24 @@ private:
     void read_news(time_point now) noexcept;
 
     [[nodiscard]] bool is_standing(time_point now) noexcept;
-    [[nodiscard]] applicant& head_of(const key_queue& queue, bool is_standing) const noexcept;
+    [[nodiscard]] request_record& head_of(const key_queue& queue, bool is_standing) const noexcept;
     [[nodiscard]] decision admit_next(time_point now, bool is_standing) noexcept;
-    [[nodiscard]] const applicant* holding_up(const applicant& who) const noexcept;
+    [[nodiscard]] const request_record* holding_up(const request_record& who) const noexcept;
     [[nodiscard]] decision dismiss_impatient() noexcept;
-    [[nodiscard]] applicant& least_wanted(bool is_standing) const noexcept;
-    [[nodiscard]] decision shed(applicant& who, const strategy* by, std::string_view why) noexcept;
+    [[nodiscard]] request_record& least_wanted(bool is_standing) const noexcept;
+    [[nodiscard]] decision shed(request_record& who, const strategy* by,
+                                std::string_view why) noexcept;
 
     chain& chain_;
-    list_ends<applicant> arrivals_;  // everyone, oldest first
+    list_ends<request_record> arrivals_;  // everyone, oldest first
     std::int64_t size_ = 0;
-    std::array<list_ends<applicant>, request::max_priority + 1> by_priority_{};  // the same
-    list_ends<applicant> impatient_;                                             // newest first
+    std::array<list_ends<request_record>, request::max_priority + 1> by_priority_{};  // the same
+    list_ends<request_record> impatient_;  // newest first
 
     key_queue common_;  // for a chain with no keys, and for when memory runs out
     std::unordered_map<std::uint64_t, key_queue> by_key_;
     list_ends<key_queue> turns_;  // the ready ones
-    express_lanes<key_queue, &key_queue::in_express> urgent_turns_;
+    priority_queue<key_queue, &key_queue::in_urgent> urgent_turns_;
     list_ends<key_queue> pending_;   // set aside until a link answers
     list_ends<key_queue> answered_;  // ready again, and ahead of the rest
     int pending_count_ = 0;
@@ -122,7 +123,7 @@ private:
     time_point calm_until_;  // the last moment at which the oldest is within the target
     time_point retry_keys_at_ = time_point::max();  // all of them, for when memory runs out
     time_point next_wake_ = time_point::max();
-    applicant* blocked_ = nullptr;
+    request_record* blocked_ = nullptr;
 };
 
 }  // namespace tollgate::detail

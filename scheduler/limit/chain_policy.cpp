@@ -1,9 +1,9 @@
-#include "limit/policy.hpp"
+#include "limit/chain_policy.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include <tollgate/detail/task_record.hpp>
+#include <tollgate/detail/task_memory.hpp>
 
 #include "platform/spin.hpp"
 #include "sync/errors.hpp"
@@ -19,7 +19,7 @@ refusal verdict_of(const strategy::answer& reply) noexcept {
 
 /// Null if memory ran out. The strategy's own words then stand.
 [[gnu::cold, gnu::noinline]] std::unique_ptr<const cause> put_in_words(
-    const pass& who, refusal verdict, std::int64_t new_limit) noexcept {
+    const live_request& who, refusal verdict, std::int64_t new_limit) noexcept {
     const strategy& link = *who.refused_by;
     try {
         return std::make_unique<const cause>(cause{
@@ -33,8 +33,8 @@ refusal verdict_of(const strategy::answer& reply) noexcept {
 
 }  // namespace
 
-policy::policy(semaphore_state& state, loans& lending, std::vector<chain_link> links,
-               std::vector<std::shared_ptr<gate>> donors)
+chain_policy::chain_policy(semaphore_state& state, loans& lending, std::vector<chain_link> links,
+                           std::vector<std::shared_ptr<gate>> donors)
     : state_(state),
       lending_(lending),
       donors_(std::move(donors)),
@@ -42,12 +42,12 @@ policy::policy(semaphore_state& state, loans& lending, std::vector<chain_link> l
       lends_(!chain_.only_paces()),
       counts_requests_(chain_.links().front().options.counts_requests) {}
 
-pass& policy::open(const request_view& wanted, bool has_deadline) {
-    return *make_recycled<pass>(wanted, chain_.is_keyed(), has_deadline);
+live_request& chain_policy::open(const request_view& wanted, bool has_deadline) {
+    return *make_recycled<live_request>(wanted, chain_.is_keyed(), has_deadline);
 }
 
 /// Says busy, with no link to blame, if the queue is in use.
-strategy::answer policy::try_unqueued(pass& who) noexcept {
+strategy::answer chain_policy::try_unqueued(live_request& who) noexcept {
     counter queue(state_);
     strategy::answer reply = strategy::answer::busy();
     // Seq_cst: with permits_held(), either a review counts this attempt or we see its lock.
@@ -60,12 +60,12 @@ strategy::answer policy::try_unqueued(pass& who) noexcept {
         count_held(who, 1);
     } else {
         if (lends_) permits_.fetch_sub(1, order::release);  // pairs with permits_held()
-        queue.stir();
+        queue.notify();
     }
     return reply;
 }
 
-bool policy::poll(pass& who) noexcept {
+bool chain_policy::poll(live_request& who) noexcept {
     // Each attempt writes lines that the holders need, so they thin out quickly.
     constexpr int most_pauses = platform::sized(64, 1);
     spin polling(spin_before_sleep, most_pauses);
@@ -77,7 +77,7 @@ bool policy::poll(pass& who) noexcept {
     return false;
 }
 
-refusal policy::try_admit(pass& who) noexcept {
+refusal chain_policy::try_admit(live_request& who) noexcept {
     if (counter(state_).is_deserted()) {
         const strategy::answer reply = try_unqueued(who);
         if (reply || who.refused_by != nullptr || !who.why.empty()) return verdict_of(reply);
@@ -85,51 +85,51 @@ refusal policy::try_admit(pass& who) noexcept {
     locked_queue queue(state_);
     if (counter(state_).is_closed()) return refusal::closed;
     serve(queue);
-    const strategy::answer reply = arbiter_.try_beside(who, platform::now());
+    const strategy::answer reply = discipline_.try_beside(who, platform::now());
     if (reply) count_holder(who);
     return verdict_of(reply);
 }
 
-void policy::count_holder(const pass& who) noexcept {
+void chain_policy::count_holder(const live_request& who) noexcept {
     if (lends_) permits_.fetch_add(1, order::relaxed);
     count_held(who, 1);
 }
 
-void policy::count_held(const pass& who, std::int64_t sign) noexcept {
+void chain_policy::count_held(const live_request& who, std::int64_t sign) noexcept {
     weight_.fetch_add(sign * who.weight, order::relaxed);
     if (counts_requests_) requests_.fetch_add(sign, order::relaxed);
 }
 
-std::int64_t policy::permits_held() const noexcept {
+std::int64_t chain_policy::permits_held() const noexcept {
     platform::full_fence();  // after taking the lock; pairs with try_unqueued()
     return permits_.load(order::seq_cst);
 }
 
-void policy::finish_work(pass& who) noexcept {
+void chain_policy::finish_work(live_request& who) noexcept {
     if (chain_.release_needs_time()) who.finished_ = platform::now();
 }
 
-void policy::release(pass& who) noexcept {
+void chain_policy::release(live_request& who) noexcept {
     if (who.finished_ == time_point()) finish_work(who);
     // Before the links have it back, so that the statistics never show more than the limit.
     if (!who.is_borrowed_) count_held(who, -1);
     chain_.release(who, who.finished_);
     if (lends_ && !who.is_borrowed_) permits_.fetch_sub(1, order::release);  // see permits_held()
 
-    pass* const replacement = who.replacement_;
+    live_request* const replacement = who.replacement_;
     if (replacement != nullptr) replacement->result = who.result;
     recycle()(&who);
     if (replacement != nullptr) return release(*replacement);
-    counter(state_).stir();
+    counter(state_).notify();
 }
 
-void policy::abandon(pass& who, refusal verdict) noexcept {
+void chain_policy::abandon(live_request& who, refusal verdict) noexcept {
     chain_.abandon(who);
     who.needs = 0;
     explain(who, verdict);
 }
 
-void policy::explain(pass& who, refusal verdict) const noexcept {
+void chain_policy::explain(live_request& who, refusal verdict) const noexcept {
     if (verdict == refusal::cancelled || (verdict == refusal::closed && !who.is_turned_away)) {
         who.refused_by = nullptr;
         who.why = {};
@@ -141,13 +141,14 @@ void policy::explain(pass& who, refusal verdict) const noexcept {
     }
 }
 
-void policy::discard(pass& who) noexcept {
+void chain_policy::discard(live_request& who) noexcept {
     chain_.abandon(who);
     recycle()(&who);
 }
 
-const std::stop_token& policy::stop_token(pass& who, const std::stop_token& outer) {
-    pass::merged_stop* made = who.stop_.load(order::acquire);  // pairs with the exchange below
+const std::stop_token& chain_policy::stop_token(live_request& who, const std::stop_token& outer) {
+    live_request::merged_stop* made =
+        who.stop_.load(order::acquire);  // pairs with the exchange below
     if (made != nullptr) return made->token;
     std::vector<std::stop_token> causes = chain_.stop_tokens(who);
     causes.insert(causes.end(), who.lenders_stop_.begin(), who.lenders_stop_.end());
@@ -155,7 +156,7 @@ const std::stop_token& policy::stop_token(pass& who, const std::stop_token& oute
     if (causes.empty()) return outer;
 
     causes.push_back(outer);
-    auto merged = std::make_unique<pass::merged_stop>();
+    auto merged = std::make_unique<live_request::merged_stop>();
     for (const std::stop_token& cause : causes) {
         merged->relays.emplace_front(cause, stop_relay{merged->source});
     }
@@ -164,41 +165,41 @@ const std::stop_token& policy::stop_token(pass& who, const std::stop_token& oute
     return made->token;
 }
 
-bool policy::is_revoked(pass& who) const noexcept {
+bool chain_policy::is_revoked(live_request& who) const noexcept {
     return chain_.is_revoked(who) ||
            std::ranges::any_of(who.lenders_stop_, &std::stop_token::stop_requested);
 }
 
-void policy::set_limit(locked_queue& queue, std::int64_t limit) {
+void chain_policy::set_limit(locked_queue& queue, std::int64_t limit) {
     chain_.set_limit(limit);
     const auto& [rule, options] = chain_.links().front();
     if (!rule->about().keyed && !rule->about().paces) imposed_ = {limit, options.counts_requests};
     for (waiter* next = queue.oldest(); next != nullptr;) {
         waiter& each = *std::exchange(next, waiter_queue::next(*next));
-        if (chain_.is_too_heavy(each.portion.record())) queue.dismiss(each, refusal::too_heavy);
+        if (chain_.is_too_heavy(each.request.record())) queue.dismiss(each, refusal::too_heavy);
     }
 }
 
-void policy::joined(waiter& who) noexcept {
+void chain_policy::joined(waiter& who) noexcept {
     has_changed_ = true;
-    who.portion.record().waiter_ = &who;
-    arbiter_.join(who.portion.record(), platform::now());
+    who.request.record().waiter_ = &who;
+    discipline_.join(who.request.record(), platform::now());
 }
 
-void policy::left(waiter& who) noexcept {
-    pass& record = who.portion.record();
-    if (record.queue == nullptr) return;  // the arbiter's own decision
+void chain_policy::left(waiter& who) noexcept {
+    live_request& record = who.request.record();
+    if (record.queue == nullptr) return;  // the queue discipline's own decision
     has_changed_ = true;
     waited_ += platform::now() - record.arrived;
-    arbiter_.explain_wait(record);
-    arbiter_.leave(record);
+    discipline_.explain_wait(record);
+    discipline_.leave(record);
 }
 
-void policy::serve(locked_queue& queue) noexcept {
-    while (arbiter_.size() > 0) {
+void chain_policy::serve(locked_queue& queue) noexcept {
+    while (discipline_.size() > 0) {
         now_ = platform::now();
-        while (const arbiter::decision made = arbiter_.next(now_)) {
-            auto& who = static_cast<pass&>(*made.who);
+        while (const queue_discipline::decision made = discipline_.next(now_)) {
+            auto& who = static_cast<live_request&>(*made.who);
             waited_ += now_ - who.arrived;
             if (made.verdict == refusal::none) count_holder(who);
             queue.dismiss(*who.waiter_, made.verdict);
@@ -217,34 +218,34 @@ void policy::serve(locked_queue& queue) noexcept {
     if (lends_) lending_.review(queue);
 }
 
-void policy::put_off_search() noexcept {
+void chain_policy::put_off_search() noexcept {
     // Never at once, or the unlock that ends one search would start the next.
     constexpr std::chrono::milliseconds least_delay{1};
     search_at_ = std::max(review_at_, platform::now() + least_delay);
 }
 
-void policy::resume_search() noexcept {
+void chain_policy::resume_search() noexcept {
     search_at_ = time_point::max();
     lending_.forget_search();
 }
 
 /// The head of the queue is the best timekeeper, since a thread there wakes only itself.
-void policy::keep_time(locked_queue& queue) noexcept {
-    const time_point due = std::min({arbiter_.next_wake(), review_at_, search_at_});
+void chain_policy::keep_time(locked_queue& queue) noexcept {
+    const time_point due = std::min({discipline_.next_wake(), review_at_, search_at_});
     if (due == time_point::max() || queue.oldest() == nullptr) return;
-    const auto* head = static_cast<const pass*>(arbiter_.blocked());
+    const auto* head = static_cast<const live_request*>(discipline_.blocked());
     waiter& keeper = head != nullptr ? *head->waiter_ : *queue.oldest();
     if (!serve_again_at(due, now_, keeper)) queue.dismiss(keeper, refusal::shed);
 }
 
-void policy::note_delay(const pass& who, const strategy::answer& reply) noexcept {
+void chain_policy::note_delay(const live_request& who, const strategy::answer& reply) noexcept {
     review_at_ = std::min(review_at_, std::max(reply.retry, now_ + std::chrono::nanoseconds(1)));
     const strategy* link = who.refused_by;
     may_admit_later_ |= reply.retry != time_point::max() || link == nullptr ||
                         link->about().paces || link->about().remote;
 }
 
-bool policy::admit_on_loan(pass& child, pass& lender) noexcept {
+bool chain_policy::admit_on_loan(live_request& child, live_request& lender) noexcept {
     try {
         child.lenders_stop_ = chain_.stop_tokens(lender);
         std::ranges::copy(lender.lenders_stop_, std::back_inserter(child.lenders_stop_));
@@ -265,8 +266,8 @@ bool policy::admit_on_loan(pass& child, pass& lender) noexcept {
     return true;
 }
 
-bool policy::admit_out_of_turn(locked_queue& queue, waiter& child) noexcept {
-    pass& record = child.portion.record();
+bool chain_policy::admit_out_of_turn(locked_queue& queue, waiter& child) noexcept {
+    live_request& record = child.request.record();
     const strategy::answer reply = chain_.try_take(record, now_);
     if (!reply) {
         note_delay(record, reply);
@@ -277,8 +278,8 @@ bool policy::admit_out_of_turn(locked_queue& queue, waiter& child) noexcept {
     return true;
 }
 
-pass& policy::open_replacement(const pass& borrower) {
-    pass& made = open(
+live_request& chain_policy::open_replacement(const live_request& borrower) {
+    live_request& made = open(
         {.weight = borrower.weight, .key = borrower.key, .priority = borrower.priority}, false);
     made.needs = static_cast<link_set>(~chain_.pacing_links());
     made.result = outcome::ignored;  // unless it is used

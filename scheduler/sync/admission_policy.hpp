@@ -2,7 +2,7 @@
 
 #include <tollgate/deadline.hpp>
 
-#include "sync/express_lanes.hpp"
+#include "sync/priority_queue.hpp"
 #include "sync/waiter.hpp"
 
 namespace tollgate::detail {
@@ -14,10 +14,10 @@ class locked_queue;
 ///
 /// The timer has no thread. One of the waiters keeps time for all, so it exists only while someone
 /// waits.
-class usher {
+class admission_policy {
 public:
-    /// While the queue is ushered: admits and dismisses whoever is due. It runs before every
-    /// unlock, and again if anyone arrives or stirs the queue meanwhile.
+    /// While the queue is delegated: admits and dismisses whoever is due. It runs before every
+    /// unlock, and again if anyone arrives or notifies the queue meanwhile.
     virtual void serve(locked_queue& queue) noexcept = 0;
 
     /// For waiters whose share is not plain. Neither may change the queue.
@@ -25,8 +25,8 @@ public:
     virtual void left(waiter& /*who*/) noexcept {}
 
 protected:
-    usher() = default;
-    ~usher() = default;
+    admission_policy() = default;
+    ~admission_policy() = default;
 
     /// Has the queue served at `due` or sooner, by `keeper` unless another waiter has the job.
     /// False if `keeper` cannot do it.
@@ -49,7 +49,7 @@ private:
 
     waiter* timekeeper_ = nullptr;
     deadline reminder_;
-    express_lanes<waiter, &waiter::in_express> urgent_;  // of those whose share is plain
+    priority_queue<waiter, &waiter::in_urgent> urgent_;  // of those whose share is plain
 };
 
 }  // namespace tollgate::detail

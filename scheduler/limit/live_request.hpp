@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include <tollgate/detail/share.hpp>
+#include <tollgate/detail/request_handle.hpp>
 
-#include "limit/applicant.hpp"
+#include "limit/request_record.hpp"
 #include "platform/atomic.hpp"
 #include "sync/either_stop.hpp"
 #include "sync/waiter.hpp"
@@ -28,18 +28,18 @@ using cause = basic_cause<std::string>;
 using cause_view = basic_cause<std::string_view>;
 
 /// A live request's record, at any limiter but a plain fixed one. Its policy makes and ends it.
-class pass : public applicant {
+class live_request : public request_record {
 public:
-    pass(const request_view& wanted, bool keeps_key, bool is_timed)
+    live_request(const request_view& wanted, bool keeps_key, bool is_timed)
         : key_(keeps_key ? wanted.key : std::string_view()) {
         weight = wanted.weight;
         key = key_;
         priority = static_cast<std::uint8_t>(wanted.priority);
         has_deadline = is_timed;
     }
-    pass(const pass&) = delete;
-    pass& operator=(const pass&) = delete;
-    ~pass() { delete stop_.load(order::relaxed); }
+    live_request(const live_request&) = delete;
+    live_request& operator=(const live_request&) = delete;
+    ~live_request() { delete stop_.load(order::relaxed); }
 
     /// The branches of a task's joins may call this at once.
     void report(outcome reported) noexcept {
@@ -51,7 +51,7 @@ public:
         if (result == outcome::success) result = outcome::ignored;
     }
 
-    /// Once policy::abandon() has had it.
+    /// Once chain_policy::abandon() has had it.
     [[nodiscard]] cause_view blamed() const noexcept {
         if (worded_) return {.link = worded_->link, .why = worded_->why};
         return {.link = refused_by != nullptr ? refused_by->about().name : std::string_view(),
@@ -61,7 +61,7 @@ public:
     postponement* postponed = nullptr;  ///< The task layer's.
 
 private:
-    friend class policy;
+    friend class chain_policy;
 
     /// A token that fires when any of several does.
     struct merged_stop {
@@ -75,13 +75,13 @@ private:
     waiter* waiter_ = nullptr;
     strategy::time_point finished_{};  // if its work ended before its release
     bool is_borrowed_ = false;
-    pass* replacement_ = nullptr;                // bought by its lender, to have the loan back
+    live_request* replacement_ = nullptr;        // bought by its lender, to have the loan back
     std::vector<std::stop_token> lenders_stop_;  // fires if the permit that it borrows is lost
     atomic<merged_stop*> stop_;                  // made on first use, by any branch of its task
 };
 
-[[nodiscard]] inline std::int64_t weight_of(share portion) noexcept {
-    return portion.is_plain() ? portion.plain_weight() : portion.record().weight;
+[[nodiscard]] inline std::int64_t weight_of(request_handle request) noexcept {
+    return request.is_plain() ? request.plain_weight() : request.record().weight;
 }
 
 }  // namespace tollgate::detail

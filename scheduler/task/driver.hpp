@@ -3,9 +3,9 @@
 #include <optional>
 #include <stop_token>
 
-#include <tollgate/detail/fiber.hpp>
+#include <tollgate/detail/driver.hpp>
 
-#include "pool/task_memory.hpp"
+#include "memory/task_memory.hpp"
 #include "sync/suspension.hpp"
 #include "task/frame.hpp"
 
@@ -14,14 +14,14 @@ namespace tollgate::detail {
 /// Runs a chain of coroutines, one stretch between suspensions at a time. Its kinds differ in what
 /// they do when the chain ends.
 ///
-/// A suspended fiber still counts as running under its permits, unless it waits for children.
-class fiber : public fiber_link, public scope, private job {
+/// A suspended driver still counts as running under its permits, unless it waits for children.
+class driver : public driver_link, public scope, private job {
 public:
-    fiber(const fiber&) = delete;
-    fiber& operator=(const fiber&) = delete;
+    driver(const driver&) = delete;
+    driver& operator=(const driver&) = delete;
 
-    [[nodiscard]] static fiber& of(const promise_core& running) noexcept {
-        return static_cast<fiber&>(*running.fiber);
+    [[nodiscard]] static driver& of(const promise_core& running) noexcept {
+        return static_cast<driver&>(*running.driver);
     }
 
     [[nodiscard]] pool& home() const noexcept { return home_; }
@@ -32,8 +32,8 @@ public:
     /// Fires when its waits should end. Throws std::bad_alloc.
     [[nodiscard]] const std::stop_token& stop_token() const;
 
-    /// What a thread could be waiting for while it waits for this fiber: a group, or the fiber at
-    /// the root of its when_all() calls. No thread waits for a fiber in between.
+    /// What a thread could be waiting for while it waits for this driver: a group, or the driver at
+    /// the root of its when_all() calls. No thread waits for a driver in between.
     [[nodiscard]] const scope* outermost() const noexcept {
         return waiter_ != nullptr ? waiter_ : this;
     }
@@ -58,21 +58,21 @@ public:
 
 protected:
     /// `waiter` is its outermost(), or null if that is itself.
-    fiber(pool& home, promise_core& root, frame& context, const scope* waiter) noexcept;
-    ~fiber() = default;
+    driver(pool& home, promise_core& root, frame& context, const scope* waiter) noexcept;
+    ~driver() = default;
 
     [[nodiscard]] const job& as_job() const noexcept { return *this; }
 
     /// Resumes coroutines until one suspends or the root ends.
     void run() noexcept;
 
-    /// The root has ended. May destroy the fiber.
+    /// The root has ended. May destroy the driver.
     virtual void finish() noexcept = 0;
 
     frame* context_;
 
 private:
-    friend class fiber_link;
+    friend class driver_link;
 
     suspension suspension_;
     pool& home_;

@@ -1,4 +1,4 @@
-#include "limit/arbiter.hpp"
+#include "limit/queue_discipline.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -15,7 +15,7 @@ constexpr std::chrono::nanoseconds one_tick{1};
 /// Enough to share a round trip, and few enough that a fast rate takes their grants in time.
 constexpr int most_pending_keys = 8;
 
-void share_blame(applicant& who, const applicant& ahead) noexcept {
+void share_blame(request_record& who, const request_record& ahead) noexcept {
     who.refused_by = ahead.refused_by;
     who.why = ahead.why;
     who.is_pending = ahead.is_pending;
@@ -23,7 +23,7 @@ void share_blame(applicant& who, const applicant& ahead) noexcept {
 
 }  // namespace
 
-void arbiter::join(applicant& who, time_point now) noexcept {
+void queue_discipline::join(request_record& who, time_point now) noexcept {
     if (size_++ == 0) calm_until_ = now + chain_.rules().target;
     if (who.is_impatient) impatient_list::push_front(impatient_, who);
     who.arrived = now;
@@ -37,7 +37,7 @@ void arbiter::join(applicant& who, time_point now) noexcept {
     make_ready(queue);
 }
 
-void arbiter::leave(applicant& who) noexcept {
+void queue_discipline::leave(request_record& who) noexcept {
     if (who.queue == nullptr) return;
     key_queue& queue = *who.queue;
     who.queue = nullptr;
@@ -56,8 +56,8 @@ void arbiter::leave(applicant& who) noexcept {
     if (&queue != &common_) by_key_.erase(std::uint64_t{queue.digest});
 }
 
-strategy::answer arbiter::try_beside(applicant& who, time_point now) noexcept {
-    const applicant* ahead = blocked_ != nullptr ? blocked_ : common_.waiting.first;
+strategy::answer queue_discipline::try_beside(request_record& who, time_point now) noexcept {
+    const request_record* ahead = blocked_ != nullptr ? blocked_ : common_.waiting.first;
     if (const auto same_key = by_key_.find(digest_of(who.key)); same_key != by_key_.end()) {
         if (!same_key->second.is_ready) ahead = &head_of(same_key->second, false);
     }
@@ -67,18 +67,18 @@ strategy::answer arbiter::try_beside(applicant& who, time_point now) noexcept {
 }
 
 /// The waiter that was last refused on behalf of `who`, who may be that one itself.
-const applicant* arbiter::holding_up(const applicant& who) const noexcept {
+const request_record* queue_discipline::holding_up(const request_record& who) const noexcept {
     return who.queue->is_ready ? blocked_ : &head_of(*who.queue, false);
 }
 
-void arbiter::explain_wait(applicant& who) const noexcept {
-    const applicant* ahead = holding_up(who);
+void queue_discipline::explain_wait(request_record& who) const noexcept {
+    const request_record* ahead = holding_up(who);
     if (ahead != nullptr && (ahead->refused_by != nullptr || !ahead->why.empty())) {
         share_blame(who, *ahead);
     }
 }
 
-key_queue& arbiter::queue_for(const applicant& who) noexcept {
+key_queue& queue_discipline::queue_for(const request_record& who) noexcept {
     // While anyone is in the common queue the rest follow, or they might pass their own key there.
     if (!chain_.is_keyed() || common_.waiting.first != nullptr) return common_;
     try {
@@ -92,7 +92,7 @@ key_queue& arbiter::queue_for(const applicant& who) noexcept {
 }
 
 /// Also files a ready queue under its present priority.
-void arbiter::make_ready(key_queue& queue) noexcept {
+void queue_discipline::make_ready(key_queue& queue) noexcept {
     forget_retry(queue);
     if (queue.asked == inquiry::pending) set_inquiry(queue, inquiry::answered);
     const int priority = queue.urgent.top_priority();
@@ -107,7 +107,7 @@ void arbiter::make_ready(key_queue& queue) noexcept {
     urgent_turns_.add(queue, priority);
 }
 
-void arbiter::set_aside(key_queue& queue) noexcept {
+void queue_discipline::set_aside(key_queue& queue) noexcept {
     if (!queue.is_ready) return;
     queue.is_ready = false;
     turn_list::remove(turns_, queue);
@@ -115,7 +115,7 @@ void arbiter::set_aside(key_queue& queue) noexcept {
 }
 
 /// For a key that has just been set aside. Each has its own time, or one key's would wake them all.
-void arbiter::retry_at(key_queue& queue, time_point when) noexcept {
+void queue_discipline::retry_at(key_queue& queue, time_point when) noexcept {
     if (when == time_point::max()) return;
     try {
         queue.retry = retries_.emplace(when, &queue);
@@ -124,12 +124,12 @@ void arbiter::retry_at(key_queue& queue, time_point when) noexcept {
     }
 }
 
-void arbiter::forget_retry(key_queue& queue) noexcept {
+void queue_discipline::forget_retry(key_queue& queue) noexcept {
     if (queue.retry) retries_.erase(*queue.retry);
     queue.retry.reset();
 }
 
-void arbiter::set_inquiry(key_queue& queue, inquiry next) noexcept {
+void queue_discipline::set_inquiry(key_queue& queue, inquiry next) noexcept {
     const auto list_for = [this](inquiry at) -> list_ends<key_queue>& {
         return at == inquiry::pending ? pending_ : answered_;
     };
@@ -141,7 +141,7 @@ void arbiter::set_inquiry(key_queue& queue, inquiry next) noexcept {
 }
 
 /// Some key must be ready. One that has its answer gives way only to a higher priority.
-key_queue& arbiter::next_in_turn() const noexcept {
+key_queue& queue_discipline::next_in_turn() const noexcept {
     const list_ends<key_queue>* urgent = urgent_turns_.due();
     for (key_queue* each = answered_.first; each != nullptr; each = inquiry_list::next(*each)) {
         if (urgent == nullptr || each->priority >= urgent->first->priority) return *each;
@@ -149,7 +149,7 @@ key_queue& arbiter::next_in_turn() const noexcept {
     return urgent != nullptr ? *urgent->first : *turns_.first;
 }
 
-void arbiter::read_news(time_point now) noexcept {
+void queue_discipline::read_news(time_point now) noexcept {
     bool has_news = false;
     const bool is_for_all = chain_.news().read([&](std::uint64_t digest) {
         has_news = true;
@@ -169,14 +169,14 @@ void arbiter::read_news(time_point now) noexcept {
     if (has_news && common_.waiting.first != nullptr) make_ready(common_);
 }
 
-bool arbiter::is_standing(time_point now) noexcept {
+bool queue_discipline::is_standing(time_point now) noexcept {
     const time_point oldest_is_late = arrivals_.first->arrived + chain_.rules().target;
     if (now <= oldest_is_late) calm_until_ = oldest_is_late;
     return now >= calm_until_ + chain_.rules().interval;
 }
 
-applicant& arbiter::head_of(const key_queue& queue, bool is_standing) const noexcept {
-    const list_ends<applicant>* urgent = queue.urgent.due();
+request_record& queue_discipline::head_of(const key_queue& queue, bool is_standing) const noexcept {
+    const list_ends<request_record>* urgent = queue.urgent.due();
     const auto& [oldest, newest] = urgent != nullptr ? *urgent : queue.waiting;
     switch (chain_.rules().serve) {
         case serving::oldest_first:
@@ -192,14 +192,14 @@ applicant& arbiter::head_of(const key_queue& queue, bool is_standing) const noex
     return *oldest;
 }
 
-arbiter::decision arbiter::next(time_point now) noexcept {
+queue_discipline::decision queue_discipline::next(time_point now) noexcept {
     blocked_ = nullptr;
     next_wake_ = time_point::max();
     if (size_ == 0) return {};
 
     const queue_rules& rules = chain_.rules();
     const bool stands = is_standing(now);
-    applicant& oldest = *arrivals_.first;
+    request_record& oldest = *arrivals_.first;
     if (stands && rules.shed_after && now - oldest.arrived > *rules.shed_after) {
         return shed(oldest, chain_.ordered_by(), "the queue is standing");
     }
@@ -220,7 +220,7 @@ arbiter::decision arbiter::next(time_point now) noexcept {
     return {};
 }
 
-arbiter::decision arbiter::admit_next(time_point now, bool is_standing) noexcept {
+queue_discipline::decision queue_discipline::admit_next(time_point now, bool is_standing) noexcept {
     using kind = strategy::answer::kind;
     while (turns_.first != nullptr) {
         key_queue& queue = next_in_turn();
@@ -228,7 +228,7 @@ arbiter::decision arbiter::admit_next(time_point now, bool is_standing) noexcept
             blocked_ = &head_of(*pending_.first, is_standing);
             return {};
         }
-        applicant& who = head_of(queue, is_standing);
+        request_record& who = head_of(queue, is_standing);
         if (chain_.is_too_heavy(who)) {  // the limit was cut as it arrived
             leave(who);
             return {&who, refusal::too_heavy};
@@ -258,9 +258,10 @@ arbiter::decision arbiter::admit_next(time_point now, bool is_standing) noexcept
 }
 
 /// One for whom the answer has come, and was no.
-arbiter::decision arbiter::dismiss_impatient() noexcept {
-    for (applicant* each = impatient_.first; each != nullptr; each = impatient_list::next(*each)) {
-        const applicant* ahead = holding_up(*each);
+queue_discipline::decision queue_discipline::dismiss_impatient() noexcept {
+    for (request_record* each = impatient_.first; each != nullptr;
+         each = impatient_list::next(*each)) {
+        const request_record* ahead = holding_up(*each);
         if (ahead == nullptr || ahead->is_pending) continue;
         share_blame(*each, *ahead);
         leave(*each);
@@ -270,16 +271,17 @@ arbiter::decision arbiter::dismiss_impatient() noexcept {
 }
 
 /// Whoever would be served last, among those of the lowest priority.
-applicant& arbiter::least_wanted(bool is_standing) const noexcept {
+request_record& queue_discipline::least_wanted(bool is_standing) const noexcept {
     const serving serve = chain_.rules().serve;
     const bool from_oldest =
         serve == serving::newest_first || (serve == serving::newest_if_standing && is_standing);
-    const list_ends<applicant>& lowest = *std::ranges::find_if(
-        by_priority_, [](const list_ends<applicant>& each) { return each.first != nullptr; });
+    const list_ends<request_record>& lowest = *std::ranges::find_if(
+        by_priority_, [](const list_ends<request_record>& each) { return each.first != nullptr; });
     return from_oldest ? *lowest.first : *lowest.last;
 }
 
-arbiter::decision arbiter::shed(applicant& who, const strategy* by, std::string_view why) noexcept {
+queue_discipline::decision queue_discipline::shed(request_record& who, const strategy* by,
+                                                  std::string_view why) noexcept {
     leave(who);
     who.refused_by = by;
     who.why = why;

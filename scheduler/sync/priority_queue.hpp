@@ -14,7 +14,7 @@ namespace tollgate::detail {
 /// The items of a queue that have a priority above 0. The most urgent goes first, but every eighth
 /// turn is left to the queue's own order, so nobody starves. Every operation is O(1).
 template <class T, links<T> T::* Links>
-class express_lanes {
+class priority_queue {
 public:
     void add(T& item, int priority, bool in_front = false) noexcept {
         if (priority == 0) return;

@@ -4,7 +4,7 @@
 #include <new>
 #include <utility>
 
-#include <tollgate/detail/job.hpp>
+#include <tollgate/detail/task_memory.hpp>
 
 namespace tollgate::detail {
 

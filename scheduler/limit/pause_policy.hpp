@@ -1,19 +1,19 @@
 #pragma once
 
 #include "limit/loans.hpp"
-#include "sync/usher.hpp"
+#include "sync/admission_policy.hpp"
 
 namespace tollgate::detail {
 
-/// The usher of a plain fixed limit. It takes over the queue only for the length of a pause.
-class pause final : public usher {
+/// The policy of a plain fixed limit. It takes over the queue only for the length of a pause.
+class pause_policy final : public admission_policy {
 public:
-    explicit pause(loans& lending) noexcept : lending_(lending) {}
+    explicit pause_policy(loans& lending) noexcept : lending_(lending) {}
 
     /// Never shortens a pause.
     void extend(locked_queue& queue, deadline until) noexcept {
         if (until > end()) end_.store(until.when().time_since_epoch().count(), order::relaxed);
-        queue.begin_ushering();
+        queue.delegate();
     }
 
     /// If so, locking the queue ends it.
@@ -22,7 +22,7 @@ public:
     void serve(locked_queue& queue) noexcept override {
         const deadline now = platform::now();
         if (now >= end()) {
-            queue.end_ushering();
+            queue.end_delegation();
             return lending_.review(queue);
         }
         while (queue.oldest() != nullptr && !serve_again_at(end(), now, *queue.oldest())) {

@@ -4,17 +4,17 @@
 
 namespace tollgate::detail {
 
-class pass;
+class live_request;
 
 /// What a request asks of a gate and then holds, in one word. For a plain fixed limit that is only
 /// a weight. Any other limiter keeps a record of the request, which this points to.
-class share {
+class request_handle {
 public:
     /// `weight` is 0 or more.
-    constexpr share(std::int64_t weight = 0) noexcept : bits_(weight) {}
+    constexpr request_handle(std::int64_t weight = 0) noexcept : bits_(weight) {}
 
     // A record is aligned, so its address can make room for the sign.
-    explicit share(pass& record) noexcept
+    explicit request_handle(live_request& record) noexcept
         : bits_(~static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(&record) >> 1)) {}
 
     [[nodiscard]] constexpr bool is_plain() const noexcept { return bits_ >= 0; }
@@ -23,9 +23,9 @@ public:
     [[nodiscard]] constexpr std::int64_t plain_weight() const noexcept { return bits_; }
 
     /// Only if it is not.
-    [[nodiscard]] pass& record() const noexcept {
+    [[nodiscard]] live_request& record() const noexcept {
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        return *reinterpret_cast<pass*>(static_cast<std::uintptr_t>(~bits_) << 1);
+        return *reinterpret_cast<live_request*>(static_cast<std::uintptr_t>(~bits_) << 1);
     }
 
 private:

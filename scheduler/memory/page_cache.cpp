@@ -1,4 +1,4 @@
-#include "pool/page_cache.hpp"
+#include "memory/page_cache.hpp"
 
 #include <pthread.h>
 

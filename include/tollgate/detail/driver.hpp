@@ -9,6 +9,7 @@
 #include <tollgate/detail/export.hpp>
 #include <tollgate/detail/job.hpp>
 #include <tollgate/detail/opaque.hpp>
+#include <tollgate/detail/task_memory.hpp>
 
 namespace tollgate {
 
@@ -18,11 +19,11 @@ namespace detail {
 
 /// A chain of coroutines, each awaiting the next, that the pool runs as one task.
 ///
-/// A coroutine never resumes another. It names the next one here and returns to the fiber's loop,
+/// A coroutine never resumes another. It names the next one here and returns to the driver's loop,
 /// so the stack stays flat even where the compiler makes no tail calls.
-class TOLLGATE_API fiber_link {
+class TOLLGATE_API driver_link {
 public:
-    /// From await_suspend(): the fiber stops, and resumes `waiting` after one call of wake(). That
+    /// From await_suspend(): the driver stops, and resumes `waiting` after one call of wake(). That
     /// may come at once and from any thread, but the coroutine stays put until await_suspend()
     /// ends.
     void suspend(std::coroutine_handle<> waiting) noexcept;
@@ -49,16 +50,16 @@ struct recycled_frame {
 
 /// What the library needs of any task's promise.
 struct promise_core : recycled_frame {
-    /// Makes it the next to run on the fiber of `waiting`, which goes on when it has ended.
+    /// Makes it the next to run on the driver of `waiting`, which goes on when it has ended.
     void start_under(const promise_core& waiting) noexcept {
         parent = waiting.self;
-        fiber = waiting.fiber;
-        waiting.fiber->next = self;
+        driver = waiting.driver;
+        waiting.driver->next = self;
     }
 
     std::coroutine_handle<> self;
-    std::coroutine_handle<> parent;  ///< Null at the root of a fiber.
-    fiber_link* fiber = nullptr;
+    std::coroutine_handle<> parent;  ///< Null at the root of a driver.
+    driver_link* driver = nullptr;
     std::exception_ptr error;
 };
 
@@ -87,7 +88,7 @@ struct native_awaiter {};
 class family;
 
 /// Runs the roots in parallel, under the awaiting task's group and permit. It is awaited again and
-/// again until it has ended, since some of them run on the awaiting fiber.
+/// again until it has ended, since some of them run on the awaiting driver.
 class TOLLGATE_API all_of : public native_awaiter {
 public:
     explicit all_of(std::span<promise_core* const> roots) noexcept : roots_(roots) {}

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "limit/stake.hpp"
+#include "limit/wait_edge.hpp"
 #include "sync/counter.hpp"
 #include "sync/drop_link.hpp"
 #include "sync/wait_group.hpp"
@@ -15,22 +15,22 @@ namespace tollgate::detail {
 ///
 /// It is *stalled* while none of them runs and some wait at a gate: *idle* if one waits at its own
 /// gate, and otherwise *away*.
-class hold : public std::enable_shared_from_this<hold> {
+class shared_permit : public std::enable_shared_from_this<shared_permit> {
 public:
     struct origin {
         std::shared_ptr<gate> issuer;
-        share portion;  ///< Valid until end().
+        request_handle request;  ///< Valid until end().
         std::int64_t weight;
-        cohort* company;               ///< The one that its task was admitted from.
-        wait_target* task;             ///< Null unless its task can be waited for alone.
-        std::shared_ptr<hold> lender;  ///< If `loan` is not 0, whose permit this is.
+        group_waiters* list;                    ///< The one that its task was admitted from.
+        wait_target* task;                      ///< Null unless its task can be waited for alone.
+        std::shared_ptr<shared_permit> lender;  ///< If `loan` is not 0, whose permit this is.
         std::uint32_t loan;
     };
 
-    explicit hold(origin from) noexcept : from_(std::move(from)) {}
-    hold(const hold&) = delete;
-    hold& operator=(const hold&) = delete;
-    ~hold() { drop_link(std::move(from_.lender)); }
+    explicit shared_permit(origin from) noexcept : from_(std::move(from)) {}
+    shared_permit(const shared_permit&) = delete;
+    shared_permit& operator=(const shared_permit&) = delete;
+    ~shared_permit() { drop_link(std::move(from_.lender)); }
 
     [[nodiscard]] const gate* issuer() const noexcept { return from_.issuer.get(); }
 
@@ -59,13 +59,13 @@ public:
     /// permits unused, so the lender also queues for one to give the borrower in place of its own.
     class redemption {
     public:
-        explicit redemption(hold& lender) noexcept;
+        explicit redemption(shared_permit& lender) noexcept;
 
-        /// If so, the caller waits at issuer() for portion(), in company(), and calls conclude().
+        /// If so, the caller waits at issuer() for request(), in list(), and calls conclude().
         [[nodiscard]] bool should_queue() const noexcept { return should_queue_; }
         [[nodiscard]] gate& issuer() const noexcept { return *lender_.from_.issuer; }
-        [[nodiscard]] share portion() const noexcept { return portion_; }
-        [[nodiscard]] party* company() const noexcept { return &lender_.redeemers_; }
+        [[nodiscard]] request_handle request() const noexcept { return request_; }
+        [[nodiscard]] wait_list* list() const noexcept { return &lender_.redeemers_; }
         [[nodiscard]] refusal objection() const noexcept;
         void conclude(refusal verdict) noexcept;
 
@@ -73,8 +73,8 @@ public:
         [[nodiscard]] wait_group& loan_out() const noexcept { return lender_.loan_out_; }
 
     private:
-        hold& lender_;
-        share portion_;
+        shared_permit& lender_;
+        request_handle request_;
         std::uint32_t loan_ = 0;
         bool should_queue_ = false;
     };
@@ -85,7 +85,7 @@ public:
     /// Its task has ended. It does not leave, so the permit is never lent again.
     void end() noexcept {
         has_ended_.store(true, order::relaxed);
-        const std::shared_ptr<hold> last = std::move(self_);
+        const std::shared_ptr<shared_permit> last = std::move(self_);
     }
     [[nodiscard]] bool has_ended() const noexcept { return has_ended_.load(order::relaxed); }
 
@@ -105,30 +105,30 @@ private:
     void publish(locked_queue& queue) noexcept;
     [[nodiscard]] standing present_standing() const noexcept;
 
-    /// The hold whose permit this one is borrowing, or null.
-    [[nodiscard]] hold* creditor() const noexcept {
+    /// The shared permit whose permit this one is borrowing, or null.
+    [[nodiscard]] shared_permit* creditor() const noexcept {
         return from_.loan != 0 && from_.lender->loan_ == from_.loan ? from_.lender.get() : nullptr;
     }
 
     origin from_;
-    std::shared_ptr<hold> self_;
+    std::shared_ptr<shared_permit> self_;
     atomic<std::uint64_t> running_;
     atomic<bool> has_ended_;
 
     // Under the queue's lock.
-    std::int32_t stakes_ = 0;  // its sharers' and descendants' waits at its own gate
-    std::int32_t untimed_stakes_ = 0;
+    std::int32_t edges_ = 0;  // its sharers' and descendants' waits at its own gate
+    std::int32_t untimed_edges_ = 0;
     std::int32_t departures_ = 0;            // its sharers' untimed waits at other gates
     standing standing_ = standing::running;  // as its gate has it on file
-    std::int64_t backing_ = 0;     // the weight of the permit at the head of its chain of loans
-    hold* borrower_ = nullptr;     // the next in that chain, unless it is running
-    list_ends<cohort> prospects_;  // that may have a request for it to cover
-    list_ends<hold>* filed_in_ = nullptr;
-    links<hold> in_lenders_;
+    std::int64_t backing_ = 0;  // the weight of the permit at the head of its chain of loans
+    shared_permit* borrower_ = nullptr;   // the next in that chain, unless it is running
+    list_ends<group_waiters> prospects_;  // that may have a request for it to cover
+    list_ends<shared_permit>* filed_in_ = nullptr;
+    links<shared_permit> in_lenders_;
     std::uint32_t loan_ = 0;  // the one that is out, or 0
     std::uint32_t loans_made_ = 0;
-    share on_loan_;  // the borrower's, valid while the loan is out
-    party redeemers_;
+    request_handle on_loan_;  // the borrower's, valid while the loan is out
+    wait_list redeemers_;
     wait_group loan_out_;
 };
 

@@ -19,7 +19,7 @@ inline constexpr link_set every_link = 0xff;
 struct key_queue;
 
 /// One request, from its first try until it is released or abandoned. It must not move meanwhile.
-struct applicant {
+struct request_record {
     // What its owner fills in.
     std::int64_t weight = 1;
     std::string_view key{};
@@ -38,14 +38,14 @@ struct applicant {
     strategy::time_point admitted{};
     std::array<std::uint64_t, most_links> tokens{};
 
-    // The arbiter's.
+    // The queue discipline's.
     strategy::time_point arrived{};
     key_queue* queue = nullptr;
-    links<applicant> in_arrivals{};
-    links<applicant> in_priority{};
-    links<applicant> in_impatient{};
-    links<applicant> in_queue{};
-    links<applicant> in_express{};
+    links<request_record> in_arrivals{};
+    links<request_record> in_priority{};
+    links<request_record> in_impatient{};
+    links<request_record> in_queue{};
+    links<request_record> in_urgent{};
 };
 
 }  // namespace tollgate::detail

@@ -1,4 +1,4 @@
-#include "task/fiber.hpp"
+#include "task/driver.hpp"
 
 #include <memory>
 #include <stdexcept>
@@ -17,46 +17,46 @@ const std::stop_token never_fires;
 
 }  // namespace
 
-fiber::fiber(pool& home, promise_core& root, frame& context, const scope* waiter) noexcept
+driver::driver(pool& home, promise_core& root, frame& context, const scope* waiter) noexcept
     : job{this, nullptr}, context_(&context), home_(home), waiter_(waiter) {
-    root.fiber = this;
-    fiber_link::next = root.self;
+    root.driver = this;
+    driver_link::next = root.self;
 }
 
-void fiber_link::suspend(std::coroutine_handle<> waiting) noexcept {
-    auto& self = static_cast<fiber&>(*this);
+void driver_link::suspend(std::coroutine_handle<> waiting) noexcept {
+    auto& self = static_cast<driver&>(*this);
     self.anchor();
     self.suspension_.begin();
     next = waiting;
     is_suspended = true;
 }
 
-void fiber_link::wake() noexcept {
-    auto& self = static_cast<fiber&>(*this);
+void driver_link::wake() noexcept {
+    auto& self = static_cast<driver&>(*this);
     if (self.suspension_.let_go()) self.home_.resume(self);
 }
 
-void fiber::wake_as_last_child() noexcept {
+void driver::wake_as_last_child() noexcept {
     if (suspension_.let_go()) post();
 }
 
-void fiber::post() noexcept {
+void driver::post() noexcept {
     home_.post(*this);
 }
 
-void fiber::execute(job& /*work*/, worker& self) noexcept {
+void driver::execute(job& /*work*/, worker& self) noexcept {
     const running_as guard(self, *context_, context_->is_limited());
     const group* const home = context_->owner();
     const platform::float_modes_guard modes(home != nullptr ? home->float_modes() : nullptr);
     run();
 }
 
-void fiber::run() noexcept {
+void driver::run() noexcept {
     worker* const self = worker::current();
     const scope* const outer = self != nullptr ? std::exchange(self->coroutine, this) : nullptr;
     bool is_ours = true;
-    while (is_ours && fiber_link::next) {
-        std::exchange(fiber_link::next, nullptr).resume();
+    while (is_ours && driver_link::next) {
+        std::exchange(driver_link::next, nullptr).resume();
         if (is_suspended) [[unlikely]] {
             is_suspended = false;
             is_ours = suspension_.let_go();
@@ -66,15 +66,15 @@ void fiber::run() noexcept {
     if (is_ours) finish();
 }
 
-const std::stop_token& fiber::stop_token() const {
+const std::stop_token& driver::stop_token() const {
     return context_->owner() != nullptr ? group_stop_token() : never_fires;
 }
 
-const void* fiber::limit_tag() const noexcept {
+const void* driver::limit_tag() const noexcept {
     return context_->owner() != nullptr ? context_->owner()->limit_tag() : nullptr;
 }
 
-bool fiber::works_for(const void* target) const noexcept {
+bool driver::works_for(const void* target) const noexcept {
     return waiter_ != nullptr && (waiter_ == target || waiter_->works_for(target));
 }
 
@@ -91,16 +91,16 @@ using owned_coroutine = std::unique_ptr<promise_core, destroy_coroutine>;
 
 /// A task of a group. It starts inside an ordinary task, and if it never suspends that is all it
 /// is. If it does, it takes that task's permit and stands in the group's count for itself.
-class spawned_fiber final : public fiber, public recycled<spawned_fiber> {
+class spawned_driver final : public driver, public recycled<spawned_driver> {
 public:
     using owned_closure = std::unique_ptr<void, void (*)(void*) noexcept>;
 
-    spawned_fiber(frame& starter, owned_coroutine root, owned_closure closure) noexcept
-        : fiber(worker::current()->home(), *root, starter, starter.owner()),
+    spawned_driver(frame& starter, owned_coroutine root, owned_closure closure) noexcept
+        : driver(worker::current()->home(), *root, starter, starter.owner()),
           closure_(std::move(closure)),
           root_(std::move(root)) {}
 
-    using fiber::run;
+    using driver::run;
 
 private:
     void anchor() noexcept override {
@@ -120,7 +120,7 @@ private:
         closure_.reset();
         if (!own_) return delete this;
 
-        if (hold* shared = home.shared_hold()) shared->leave();
+        if (shared_permit* shared = home.enclosing_permit()) shared->leave();
         worker::current()->running = nullptr;
         home.release(own_->exchange_permit({}));
         delete this;
@@ -133,10 +133,10 @@ private:
 };
 
 /// For sync_wait(). It runs under the caller's permits, in the caller's place.
-class awaited_fiber final : public fiber {
+class awaited_driver final : public driver {
 public:
-    awaited_fiber(pool& home, promise_core& root, frame& context) noexcept
-        : fiber(home, root, context, nullptr) {}
+    awaited_driver(pool& home, promise_core& root, frame& context) noexcept
+        : driver(home, root, context, nullptr) {}
 
     latch finished;
 
@@ -144,14 +144,14 @@ private:
     void finish() noexcept override { finished.set(); }
 };
 
-class detached_fiber final : public fiber, public recycled<detached_fiber> {
+class detached_driver final : public driver, public recycled<detached_driver> {
 public:
-    detached_fiber(pool& home, std::shared_ptr<pool> lease, owned_coroutine root) noexcept
-        : fiber(home, *root, frame::of_no_task(), nullptr),
+    detached_driver(pool& home, std::shared_ptr<pool> lease, owned_coroutine root) noexcept
+        : driver(home, *root, frame::of_no_task(), nullptr),
           lease_(std::move(lease)),
           root_(std::move(root)) {}
 
-    using fiber::run;
+    using driver::run;
 
 private:
     void finish() noexcept override {
@@ -166,9 +166,9 @@ private:
 }  // namespace
 
 void continue_as(promise_core& root, keepsake closure) {
-    spawned_fiber::owned_closure kept(closure.object, closure.destroy);
+    spawned_driver::owned_closure kept(closure.object, closure.destroy);
     owned_coroutine coroutine(&root);
-    (new spawned_fiber(*frame::current(), std::move(coroutine), std::move(kept)))->run();
+    (new spawned_driver(*frame::current(), std::move(coroutine), std::move(kept)))->run();
 }
 
 void run_and_wait(promise_core& root) {
@@ -178,7 +178,7 @@ void run_and_wait(promise_core& root) {
     home.require_alive();
 
     frame* caller = frame::current();
-    awaited_fiber work(home, root, caller != nullptr ? *caller : frame::of_no_task());
+    awaited_driver work(home, root, caller != nullptr ? *caller : frame::of_no_task());
     const interest needs{.target = static_cast<scope*>(&work),
                          .floor = self != nullptr ? self->position() : 0};
     work.post();
@@ -189,17 +189,18 @@ void run_and_wait(promise_core& root) {
 
 namespace {
 
-detached_fiber& make_detached(scheduler& pool, promise_core& root) {
+detached_driver& make_detached(scheduler& pool, promise_core& root) {
     owned_coroutine coroutine(&root);
     access::pool_of(pool)->require_alive();
-    return *new detached_fiber(*access::pool_of(pool), access::pool_of(pool), std::move(coroutine));
+    return *new detached_driver(*access::pool_of(pool), access::pool_of(pool),
+                                std::move(coroutine));
 }
 
 }  // namespace
 
 void start_unowned(pool& home, promise_core& root) {
     owned_coroutine coroutine(&root);
-    (new detached_fiber(home, nullptr, std::move(coroutine)))->run();
+    (new detached_driver(home, nullptr, std::move(coroutine)))->run();
 }
 
 void run_detached(scheduler& pool, promise_core& root) {
