@@ -30,14 +30,17 @@ add_library(tollgate
     sync/semaphore.cpp
     sync/sleeper.cpp
     sync/spin_lock.cpp
+    sync/waiter.cpp
     limit/queue_discipline.cpp
     limit/chain.cpp
+    limit/count_policy.cpp
     limit/deadlock.cpp
     limit/factories.cpp
     limit/gate.cpp
     limit/shared_permit.cpp
     limit/limiter.cpp
     limit/loans.cpp
+    limit/pending_request.cpp
     limit/permit_cache.cpp
     limit/chain_policy.cpp
     limit/spec.cpp
@@ -75,8 +78,8 @@ add_library(tollgate
     task/cancel.cpp
     task/default_pool.cpp
     task/error_log.cpp
-    task/fast_track.cpp
     task/driver.cpp
+    task/fast_track.cpp
     task/frame.cpp
     task/future.cpp
     task/gated_loop.cpp

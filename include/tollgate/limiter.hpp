@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <stop_token>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -21,7 +22,14 @@ namespace tollgate {
 
 namespace detail {
 class gate;
+class pending_request;
 struct access;
+
+/// What stood in the way of a refused request. Either part may be empty.
+struct cause {
+    std::string link{};
+    std::string why{};
+};
 
 /// Netflix's default.
 inline constexpr std::chrono::seconds aimd_timeout{5};
@@ -37,7 +45,7 @@ public:
     ~permit() { release(); }
 
     /// Whether it holds a share now.
-    explicit operator bool() const noexcept { return gate_ && refusal_ == tollgate::refusal::none; }
+    explicit operator bool() const noexcept { return gate_ != nullptr; }
     [[nodiscard]] tollgate::refusal refusal() const noexcept { return refusal_; }
     [[nodiscard]] std::int64_t weight() const noexcept;
 
@@ -61,8 +69,9 @@ public:
 private:
     friend class limiter;
 
-    std::shared_ptr<detail::gate> gate_;
+    std::shared_ptr<detail::gate> gate_;  // only while it holds a share
     detail::request_handle request_;
+    std::unique_ptr<const detail::cause> cause_;  // of a refusal, if there is anything to say
     tollgate::refusal refusal_ = tollgate::refusal::none;
 };
 
@@ -203,7 +212,8 @@ private:
 
     static task<permit> acquire_later(limiter self, request kept, deadline until, bool throws);
 
-    permit issue(tollgate::refusal verdict, detail::request_handle request) const noexcept;
+    permit admitted(detail::request_handle request) const noexcept;
+    permit issue(tollgate::refusal verdict, detail::pending_request& request) const noexcept;
 
     std::shared_ptr<detail::gate> gate_;
 };

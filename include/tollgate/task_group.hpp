@@ -324,7 +324,7 @@ private:
                    detail::task_maker make);
     task<refusal> submit_async(const detail::request_view& wanted, detail::task_maker make);
 
-    detail::opaque<detail::group, 704> group_;
+    detail::opaque<detail::group, 832> group_;
 };
 
 }  // namespace tollgate

@@ -121,11 +121,11 @@ bool chain::is_too_heavy(request_record& who) const noexcept {
 }
 
 chain::answer chain::check_pause(time_point now) noexcept {
-    if (is_at_zero_.load(order::relaxed)) return answer::busy().because("the limit is 0");
+    if (is_at_zero_.load(order::relaxed)) return answer::busy().because(why_at_zero);
     time_point::rep ticks = paused_until_.load(order::relaxed);
     while (ticks != 0) {
         const time_point until{time_point::duration(ticks)};
-        if (now < until) return answer::busy(until).because("the limiter is paused");
+        if (now < until) return answer::busy(until).because(why_paused);
         if (paused_until_.compare_exchange(ticks, 0, order::relaxed)) break;
     }
     return answer::yes();

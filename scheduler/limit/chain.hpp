@@ -19,6 +19,10 @@
 
 namespace tollgate::detail {
 
+// What a limiter says when no link is to blame.
+inline constexpr std::string_view why_at_zero = "the limit is 0";
+inline constexpr std::string_view why_paused = "the limiter is paused";
+
 /// Owns a strategy, and remembers whether it is the built-in rate. A dynamic_cast could not tell,
 /// since a user's strategy may be compiled without RTTI.
 class link_rule : public std::unique_ptr<strategy> {
@@ -140,6 +144,7 @@ public:
 
     /// As they were written. Another chain may take them over from one that is not in use.
     [[nodiscard]] std::vector<chain_link>& links() noexcept { return links_; }
+    [[nodiscard]] const std::vector<chain_link>& links() const noexcept { return links_; }
 
 private:
     friend class tollgate::strategy;

@@ -17,18 +17,17 @@ refusal verdict_of(const strategy::answer& reply) noexcept {
     return reply.is == strategy::answer::kind::never ? refusal::closed : refusal::full;
 }
 
-/// Null if memory ran out. The strategy's own words then stand.
-[[gnu::cold, gnu::noinline]] std::unique_ptr<const cause> put_in_words(
-    const live_request& who, refusal verdict, std::int64_t new_limit) noexcept {
-    const strategy& link = *who.refused_by;
-    try {
-        return std::make_unique<const cause>(cause{
-            .link = new_limit != 0 ? link.name_at(new_limit) : link.about().name,
-            .why = verdict == refusal::too_heavy ? describe_excess(who.weight, link.heaviest())
-                                                 : std::string(who.why)});
-    } catch (const std::bad_alloc&) {
-        return nullptr;
-    }
+/// How far one wrapping total is ahead of another. Reading `behind` first errs towards too much.
+std::int64_t excess_of(std::uint64_t ahead, std::uint64_t behind) noexcept {
+    return static_cast<std::int64_t>(ahead - behind);
+}
+
+waiter* waiter_of(request_record* who) noexcept {
+    return who != nullptr ? static_cast<live_request*>(who)->place : nullptr;
+}
+
+live_request& record_of(const waiter& who) noexcept {
+    return request_of(who).handle.record();
 }
 
 }  // namespace
@@ -50,38 +49,41 @@ live_request& chain_policy::open(const request_view& wanted, bool has_deadline) 
 strategy::answer chain_policy::try_unqueued(live_request& who) noexcept {
     counter queue(state_);
     strategy::answer reply = strategy::answer::busy();
-    // Seq_cst: with permits_held(), either a review counts this attempt or we see its lock.
-    if (lends_) permits_.fetch_add(1, order::seq_cst);
+    // Seq_cst: with load_held(), either a review counts this attempt or we see its lock.
+    if (lends_) taken_.attempts.fetch_add(1, order::seq_cst);
     if (queue.is_deserted()) {
         reply = chain_.try_take_unqueued(who,
                                          chain_.take_needs_time() ? platform::now() : time_point());
     }
     if (reply) {
-        count_held(who, 1);
+        count(taken_, who);
     } else {
-        if (lends_) permits_.fetch_sub(1, order::release);  // pairs with permits_held()
+        if (lends_) given_back_.attempts.fetch_add(1, order::release);  // pairs with load_held()
         queue.notify();
     }
     return reply;
 }
 
-bool chain_policy::poll(live_request& who) noexcept {
+refusal chain_policy::try_acquire(live_request& who, effort how) noexcept {
     // Each attempt writes lines that the holders need, so they thin out quickly.
     constexpr int most_pauses = platform::sized(64, 1);
     spin polling(spin_before_sleep, most_pauses);
+    strategy::answer reply = strategy::answer::busy();
+    bool has_answer = false;
     while (counter(state_).is_deserted()) {
-        const strategy::answer reply = try_unqueued(who);
-        if (reply) return true;
-        if (reply.retry != time_point::max() || !polling.again()) break;
+        reply = try_unqueued(who);
+        has_answer = reply || who.refused_by != nullptr || !who.why.empty();
+        if (reply || how != effort::polling || reply.retry != time_point::max()) break;
+        if (!polling.again()) break;
     }
-    return false;
+    refusal verdict = reply ? refusal::none : refusal::full;
+    if (how == effort::exhaustive) verdict = has_answer ? verdict_of(reply) : try_beside_queue(who);
+    if (verdict == refusal::none) admitted_.fetch_add(1, order::relaxed);
+    return verdict;
 }
 
-refusal chain_policy::try_admit(live_request& who) noexcept {
-    if (counter(state_).is_deserted()) {
-        const strategy::answer reply = try_unqueued(who);
-        if (reply || who.refused_by != nullptr || !who.why.empty()) return verdict_of(reply);
-    }
+/// Locks the queue, to see whether its waiters are in this request's way.
+refusal chain_policy::try_beside_queue(live_request& who) noexcept {
     locked_queue queue(state_);
     if (counter(state_).is_closed()) return refusal::closed;
     serve(queue);
@@ -91,18 +93,43 @@ refusal chain_policy::try_admit(live_request& who) noexcept {
 }
 
 void chain_policy::count_holder(const live_request& who) noexcept {
-    if (lends_) permits_.fetch_add(1, order::relaxed);
-    count_held(who, 1);
+    if (lends_) taken_.attempts.fetch_add(1, order::relaxed);
+    count(taken_, who);
 }
 
-void chain_policy::count_held(const live_request& who, std::int64_t sign) noexcept {
-    weight_.fetch_add(sign * who.weight, order::relaxed);
-    if (counts_requests_) requests_.fetch_add(sign, order::relaxed);
+void chain_policy::count(totals& side, const live_request& who) const noexcept {
+    side.weight.fetch_add(static_cast<std::uint64_t>(who.weight), order::relaxed);
+    if (counts_requests_) side.requests.fetch_add(1, order::relaxed);
 }
 
-std::int64_t chain_policy::permits_held() const noexcept {
+std::int64_t chain_policy::load_held() const noexcept {
     platform::full_fence();  // after taking the lock; pairs with try_unqueued()
-    return permits_.load(order::seq_cst);
+    // Acquire: pairs with release(), so each end that we count has its beginning counted too.
+    const std::uint64_t ended = given_back_.attempts.load(order::acquire);
+    return excess_of(taken_.attempts.load(order::relaxed), ended);
+}
+
+std::int64_t chain_policy::weight_held() const noexcept {
+    const std::uint64_t ended = given_back_.weight.load(order::relaxed);
+    return excess_of(taken_.weight.load(order::relaxed), ended);
+}
+
+/// In the unit of the first link, whose limit the chain reports.
+void chain_policy::fill_in(limiter_stats& figures) const noexcept {
+    const auto unit = counts_requests_ ? &totals::requests : &totals::weight;
+    // Two totals are not read at one moment. This order can only show too little, never more than
+    // the limit, and reading again until nothing has been given back meanwhile makes that rare.
+    constexpr int most_readings = 8;
+    std::uint64_t ended = (given_back_.*unit).load(order::relaxed);
+    for (int readings = 1;; ++readings) {
+        const std::uint64_t begun = (taken_.*unit).load(order::relaxed);
+        platform::full_fence();
+        const std::uint64_t before = std::exchange(ended, (given_back_.*unit).load(order::relaxed));
+        figures.in_flight = std::max<std::int64_t>(excess_of(begun, ended), 0);
+        if (ended == before || readings == most_readings) break;
+    }
+    figures.admitted += admitted_.load(order::relaxed);
+    figures.waited = waited_;
 }
 
 void chain_policy::finish_work(live_request& who) noexcept {
@@ -112,9 +139,10 @@ void chain_policy::finish_work(live_request& who) noexcept {
 void chain_policy::release(live_request& who) noexcept {
     if (who.finished_ == time_point()) finish_work(who);
     // Before the links have it back, so that the statistics never show more than the limit.
-    if (!who.is_borrowed_) count_held(who, -1);
+    if (!who.is_borrowed_) count(given_back_, who);
     chain_.release(who, who.finished_);
-    if (lends_ && !who.is_borrowed_) permits_.fetch_sub(1, order::release);  // see permits_held()
+    // Release: pairs with load_held().
+    if (lends_ && !who.is_borrowed_) given_back_.attempts.fetch_add(1, order::release);
 
     live_request* const replacement = who.replacement_;
     if (replacement != nullptr) replacement->result = who.result;
@@ -123,22 +151,25 @@ void chain_policy::release(live_request& who) noexcept {
     counter(state_).notify();
 }
 
-void chain_policy::abandon(live_request& who, refusal verdict) noexcept {
-    chain_.abandon(who);
-    who.needs = 0;
-    explain(who, verdict);
+cause chain_policy::blame(request_handle request, refusal verdict) const {
+    const live_request& who = request.record();
+    if (verdict == refusal::cancelled || (verdict == refusal::closed && !who.is_turned_away)) {
+        return {};
+    }
+    const strategy* const link = who.refused_by;
+    if (link == nullptr) return {.why = std::string(who.why)};
+    const std::int64_t new_limit = chain_.new_limit(*link);
+    return {.link = new_limit != 0 ? link->name_at(new_limit) : link->about().name,
+            .why = verdict == refusal::too_heavy ? describe_excess(who.weight, link->heaviest())
+                                                 : std::string(who.why)};
 }
 
-void chain_policy::explain(live_request& who, refusal verdict) const noexcept {
-    if (verdict == refusal::cancelled || (verdict == refusal::closed && !who.is_turned_away)) {
-        who.refused_by = nullptr;
-        who.why = {};
+std::string chain_policy::name() const {
+    std::string joined;
+    for (const chain_link& each : chain_.links()) {
+        joined.append(joined.empty() ? "" : "+").append(each.rule->about().name);
     }
-    if (who.refused_by == nullptr) return;
-    const std::int64_t new_limit = chain_.new_limit(*who.refused_by);
-    if (new_limit != 0 || verdict == refusal::too_heavy) [[unlikely]] {
-        who.worded_ = put_in_words(who, verdict, new_limit);
-    }
+    return joined;
 }
 
 void chain_policy::discard(live_request& who) noexcept {
@@ -170,24 +201,30 @@ bool chain_policy::is_revoked(live_request& who) const noexcept {
            std::ranges::any_of(who.lenders_stop_, &std::stop_token::stop_requested);
 }
 
-void chain_policy::set_limit(locked_queue& queue, std::int64_t limit) {
+void chain_policy::set_limit(std::int64_t limit) {
+    locked_queue queue(state_);
     chain_.set_limit(limit);
     const auto& [rule, options] = chain_.links().front();
     if (!rule->about().keyed && !rule->about().paces) imposed_ = {limit, options.counts_requests};
-    for (waiter* next = queue.oldest(); next != nullptr;) {
-        waiter& each = *std::exchange(next, waiter_queue::next(*next));
-        if (chain_.is_too_heavy(each.request.record())) queue.dismiss(each, refusal::too_heavy);
+    for (request_record* next = discipline_.oldest(); next != nullptr;) {
+        request_record* const each = std::exchange(next, queue_discipline::after(*next));
+        if (chain_.is_too_heavy(*each)) queue.dismiss(*waiter_of(each), refusal::too_heavy);
     }
 }
 
-void chain_policy::joined(waiter& who) noexcept {
+/// Nobody is overtaken here, so nobody is put back in front.
+void chain_policy::insert(waiter& who, bool /*in_front*/) noexcept {
     has_changed_ = true;
-    who.request.record().waiter_ = &who;
-    discipline_.join(who.request.record(), platform::now());
+    record_of(who).place = &who;
+    discipline_.join(record_of(who), platform::now());
 }
 
-void chain_policy::left(waiter& who) noexcept {
-    live_request& record = who.request.record();
+waiter* chain_policy::front() const noexcept {
+    return waiter_of(discipline_.oldest());
+}
+
+void chain_policy::erase(waiter& who) noexcept {
+    live_request& record = record_of(who);
     if (record.queue == nullptr) return;  // the queue discipline's own decision
     has_changed_ = true;
     waited_ += platform::now() - record.arrived;
@@ -196,13 +233,14 @@ void chain_policy::left(waiter& who) noexcept {
 }
 
 void chain_policy::serve(locked_queue& queue) noexcept {
+    platform::full_fence();  // after taking the lock; pairs with counter::notify()
     while (discipline_.size() > 0) {
         now_ = platform::now();
         while (const queue_discipline::decision made = discipline_.next(now_)) {
             auto& who = static_cast<live_request&>(*made.who);
             waited_ += now_ - who.arrived;
             if (made.verdict == refusal::none) count_holder(who);
-            queue.dismiss(*who.waiter_, made.verdict);
+            queue.dismiss(*who.place, made.verdict);
         }
         has_changed_ = false;
         may_admit_later_ = false;
@@ -232,9 +270,9 @@ void chain_policy::resume_search() noexcept {
 /// The head of the queue is the best timekeeper, since a thread there wakes only itself.
 void chain_policy::keep_time(locked_queue& queue) noexcept {
     const time_point due = std::min({discipline_.next_wake(), review_at_, search_at_});
-    if (due == time_point::max() || queue.oldest() == nullptr) return;
-    const auto* head = static_cast<const live_request*>(discipline_.blocked());
-    waiter& keeper = head != nullptr ? *head->waiter_ : *queue.oldest();
+    if (due == time_point::max() || front() == nullptr) return;
+    waiter& keeper =
+        *waiter_of(discipline_.blocked() != nullptr ? discipline_.blocked() : discipline_.oldest());
     if (!serve_again_at(due, now_, keeper)) queue.dismiss(keeper, refusal::shed);
 }
 
@@ -245,7 +283,9 @@ void chain_policy::note_delay(const live_request& who, const strategy::answer& r
                         link->about().paces || link->about().remote;
 }
 
-bool chain_policy::admit_on_loan(live_request& child, live_request& lender) noexcept {
+bool chain_policy::admit_on_loan(request_handle borrower, request_handle holder) noexcept {
+    live_request& child = borrower.record();
+    live_request& lender = holder.record();
     try {
         child.lenders_stop_ = chain_.stop_tokens(lender);
         std::ranges::copy(lender.lenders_stop_, std::back_inserter(child.lenders_stop_));
@@ -267,7 +307,7 @@ bool chain_policy::admit_on_loan(live_request& child, live_request& lender) noex
 }
 
 bool chain_policy::admit_out_of_turn(locked_queue& queue, waiter& child) noexcept {
-    live_request& record = child.request.record();
+    live_request& record = record_of(child);
     const strategy::answer reply = chain_.try_take(record, now_);
     if (!reply) {
         note_delay(record, reply);

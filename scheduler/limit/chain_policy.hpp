@@ -6,10 +6,10 @@
 #include <stop_token>
 #include <vector>
 
+#include "limit/gate_policy.hpp"
 #include "limit/live_request.hpp"
 #include "limit/loans.hpp"
 #include "limit/queue_discipline.hpp"
-#include "sync/admission_policy.hpp"
 #include "sync/counter.hpp"
 
 namespace tollgate::detail {
@@ -19,7 +19,7 @@ namespace tollgate::detail {
 /// While nobody waits, a request goes straight to the chain. Otherwise only the holder of the
 /// queue's lock asks it. Whoever may have made room then *notifies* the queue, which never waits:
 /// it serves the queue itself, or makes the holder's unlock fail so that the holder serves again.
-class chain_policy final : public admission_policy, private chain::listener {
+class chain_policy final : public gate_policy, private chain::listener {
 public:
     /// `donors` are gates that the links were taken from, which a strategy may still be waking.
     chain_policy(semaphore_state& state, loans& lending, std::vector<chain_link> links,
@@ -32,80 +32,66 @@ public:
     /// Throws std::bad_alloc.
     [[nodiscard]] live_request& open(const request_view& wanted, bool has_deadline);
 
-    /// Takes no lock, and so gives up if anyone waits.
-    [[nodiscard]] bool poll(live_request& who) noexcept;
-    [[nodiscard]] bool try_deserted(live_request& who) noexcept {
-        return counter(state_).is_deserted() && static_cast<bool>(try_unqueued(who));
-    }
-
-    /// Locks the queue if anyone waits, to see whether they are in this request's way.
-    [[nodiscard]] refusal try_admit(live_request& who) noexcept;
+    /// As pending_request::try_acquire().
+    [[nodiscard]] refusal try_acquire(live_request& who, effort how) noexcept;
 
     /// Ends its sample, though it keeps its permit.
     void finish_work(live_request& who) noexcept;
     void release(live_request& who) noexcept;
 
-    /// Tells the links that it has gone. It can then say who refused it.
-    void abandon(live_request& who, refusal verdict) noexcept;
     void discard(live_request& who) noexcept;
-
-    /// Settles what a refused request will say. It allocates only where a number must be written.
-    void explain(live_request& who, refusal verdict) const noexcept;
 
     /// `outer` itself, or a token that also fires if the permit is lost. Throws std::bad_alloc.
     [[nodiscard]] const std::stop_token& stop_token(live_request& who,
                                                     const std::stop_token& outer);
     [[nodiscard]] bool is_revoked(live_request& who) const noexcept;
 
-    // Under the queue's lock.
-
-    void set_limit(locked_queue& queue, std::int64_t limit);
-    [[nodiscard]] std::chrono::duration<double> time_waited() const noexcept { return waited_; }
-
-    /// Admits `child` on the permit of `lender`, if the links that are never lent agree.
-    [[nodiscard]] bool admit_on_loan(live_request& child, live_request& lender) noexcept;
-    [[nodiscard]] bool admit_out_of_turn(locked_queue& queue, waiter& child) noexcept;
-
-    /// Whether either of those has failed, in this review, for a reason that time may remove.
-    [[nodiscard]] bool may_admit_later() const noexcept { return may_admit_later_; }
-
-    /// For a search for a cycle that gave up for that reason: has it made again when the time
-    /// comes.
-    void put_off_search() noexcept;
-
     /// A request for what `borrower` has on loan. Throws std::bad_alloc.
     [[nodiscard]] live_request& open_replacement(const live_request& borrower);
-    static void replace_loan(live_request& borrower, live_request& own) noexcept {
-        borrower.replacement_ = &own;
-    }
 
-    /// The shared limit that set_limit() last imposed, which borrowers must respect too.
-    struct ceiling {
-        std::int64_t limit = INT64_MAX;
-        bool counts_requests = false;
-    };
-    [[nodiscard]] ceiling imposed() const noexcept { return imposed_; }
-
-    /// Neither counts borrowers. Under the lock, no permit is missing from the first.
-    [[nodiscard]] std::int64_t permits_held() const noexcept;
-    [[nodiscard]] std::int64_t weight_held() const noexcept { return weight_.load(order::relaxed); }
-
-    /// In the unit of the first link, whose limit the chain reports.
-    [[nodiscard]] std::int64_t in_flight() const noexcept {
-        return (counts_requests_ ? requests_ : weight_).load(order::relaxed);
-    }
+    [[nodiscard]] std::int64_t limit() const noexcept override { return chain_.limit(); }
 
 private:
     using time_point = strategy::time_point;
 
+    /// Running totals, which wrap around. What is in flight is the difference between two of these,
+    /// so that a producer and its workers never write the same line.
+    struct totals {
+        atomic<std::uint64_t> attempts;  // at a permit; only if it lends
+        atomic<std::uint64_t> weight;
+        atomic<std::uint64_t> requests;
+    };
+
+    [[nodiscard]] std::string name() const override;
+    void set_limit(std::int64_t limit) override;
+    // Its waiters find out when they are next tried.
+    void pause_until(deadline until) noexcept override { chain_.pause_until(until.when()); }
+    void close() noexcept override { chain_.let_line_drain(); }
+    [[nodiscard]] cause blame(request_handle request, refusal verdict) const override;
+
+    void insert(waiter& who, bool in_front) noexcept override;
+    void erase(waiter& who) noexcept override;
+    [[nodiscard]] waiter* front() const noexcept override;
     void serve(locked_queue& queue) noexcept override;
-    void joined(waiter& who) noexcept override;
-    void left(waiter& who) noexcept override;
+
+    void fill_in(limiter_stats& figures) const noexcept override;
+    [[nodiscard]] std::int64_t weight_held() const noexcept override;
+    [[nodiscard]] std::int64_t load_held() const noexcept override;
+    // Even a weight of 0 may fill a link.
+    [[nodiscard]] std::int64_t load_of(usage some) const noexcept override { return some.permits; }
+    [[nodiscard]] ceiling imposed() const noexcept override { return imposed_; }
+    [[nodiscard]] bool admit_on_loan(request_handle borrower,
+                                     request_handle holder) noexcept override;
+    [[nodiscard]] bool admit_out_of_turn(locked_queue& queue, waiter& child) noexcept override;
+    [[nodiscard]] bool may_admit_later() const noexcept override { return may_admit_later_; }
+    void put_off_search() noexcept override;
+
     void wake() noexcept override { counter(state_).notify(); }
 
     [[nodiscard]] strategy::answer try_unqueued(live_request& who) noexcept;
+    [[nodiscard]] refusal try_beside_queue(live_request& who) noexcept;
     void count_holder(const live_request& who) noexcept;
-    void count_held(const live_request& who, std::int64_t sign) noexcept;
+    void count(totals& side, const live_request& who) const noexcept;
     void note_delay(const live_request& who, const strategy::answer& reply) noexcept;
     void resume_search() noexcept;
     void keep_time(locked_queue& queue) noexcept;
@@ -118,9 +104,10 @@ private:
     const bool counts_requests_;  // whether its first link does
 
     [[maybe_unused]] line_gap gap_;
-    atomic<std::int64_t> permits_;  // and attempts at one; only if it lends
-    atomic<std::int64_t> weight_;
-    atomic<std::int64_t> requests_;  // only if it counts those
+    totals taken_;                   // neither counts borrowers
+    atomic<std::int64_t> admitted_;  // with no wait
+    [[maybe_unused]] line_gap middle_gap_;
+    totals given_back_;
     [[maybe_unused]] line_gap end_gap_;
 
     // Under the queue's lock.

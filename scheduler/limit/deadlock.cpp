@@ -27,7 +27,7 @@ waiter* awaited_request(const wait_edge& awaited) noexcept {
     if (!awaited.is_for_all()) return awaited.target->queued;
     if (awaited.list->queued_tasks == 0) return nullptr;
     waiter* each = awaited.list->first;
-    while (each->task == nullptr) each = wait_list_links::next(*each);
+    while (!request_of(*each).is_task) each = wait_list_links::next(*each);
     return each;
 }
 
@@ -35,23 +35,14 @@ waiter* awaited_request(const wait_edge& awaited) noexcept {
 /// there than places, one is free or on its way.
 bool lacks_place(const wait_edge& awaited) noexcept {
     if (awaited.list->queued_tasks < awaited.place->backlog) return false;
-    const locked_queue queue(awaited.place->places);
+    const locked_queue queue(*awaited.place->places);
     return awaited.place->queued != nullptr;
 }
 
 /// Does nothing if the wait has ended meanwhile, which breaks the deadlock just as well.
 void refuse_place(const place_wait& awaited) noexcept {
-    locked_queue queue(awaited.places);
+    locked_queue queue(*awaited.places);
     if (awaited.queued != nullptr) queue.dismiss(*awaited.queued, refusal::would_deadlock);
-}
-
-std::string name_of(gate& issuer) {
-    if (issuer.is_plain()) return "fixed:" + std::to_string(issuer.limit());
-    std::string name;
-    for (const chain_link& each : issuer.rules().links().links()) {
-        name.append(name.empty() ? "" : "+").append(each.rule->about().name);
-    }
-    return name;
 }
 
 }  // namespace
@@ -66,11 +57,11 @@ std::string name_of(gate& issuer) {
 class deadlock_search final : public waiter {
 public:
     explicit deadlock_search(std::shared_ptr<gate> start) noexcept
-        : waiter({}, nullptr), start_(std::move(start)) {}
+        : waiter({.queue = &start->queue()}), start_(std::move(start)) {}
 
     void resume() noexcept override {
         const std::unique_ptr<deadlock_search> self(this);
-        start_->flush();
+        start_->count_.flush();
         try {
             do {
                 is_stale_ = false;
@@ -100,7 +91,7 @@ private:
     }
 
     bool visit(const std::shared_ptr<gate>& next, std::size_t from) {
-        const locked_queue queue(next->permits());
+        const locked_queue queue(next->queue());
         loans& books = next->lending();
         if (!is_still_frozen(books)) return false;
         places_.emplace(next.get(), nodes_.size());
@@ -110,7 +101,7 @@ private:
 
     /// Calls `step` under the gate's lock. False if that says so, or if the gate has changed.
     bool revisit(const node& seen, function_ref<bool(loans&, locked_queue&)> step) {
-        locked_queue queue(seen.at->permits());
+        locked_queue queue(seen.at->queue());
         loans& books = seen.at->lending();
         if (!is_still_frozen(books)) return false;
         is_stale_ = books.version_ != seen.version;
@@ -163,10 +154,10 @@ private:
         std::size_t named = 0;
         const auto confirm = [&](loans& books, locked_queue& queue) {
             if (named < most_names)
-                names.append(named == 0 ? "" : ", ").append(name_of(books.gate_));
+                names.append(named == 0 ? "" : ", ").append(books.gate_.policy().name());
             if (named++ == most_names) names.append(" and others");
             if (!books.find_way_out(queue, is_involved)) return true;
-            if (books.may_admit_later()) books.gate_.rules().put_off_search();
+            if (books.may_admit_later()) books.gate_.policy().put_off_search();
             return false;
         };
         const auto has_no_victim = [&](loans& books, locked_queue& queue) {
@@ -190,11 +181,8 @@ private:
 /// then withdrawn, which brings another review.
 bool loans::is_frozen() const noexcept {
     if (idle_.permits + away_.permits == 0 || timed_ > 0 || loose_ > 0) return false;
-    // A pause matters only to a queue, and without one nobody keeps time for its end.
-    const bool is_paused = gate_.is_plain() && counter(gate_.permits()).is_delegated() &&
-                           gate_.permits().length.load(order::relaxed) > 0;
-    if (is_paused || gate_.limit() == 0) return false;
-    const std::int64_t running = load_in_use() - (gate_.is_plain() ? away_.weight : away_.permits);
+    if (gate_.policy().is_paused() || gate_.limit() == 0) return false;
+    const std::int64_t running = load_in_use() - gate_.policy().load_of(away_);
     if (running > parked_.load(order::seq_cst)) return false;  // pairs with park()
     for (const wait_edge* each = place_waits_.first; each != nullptr;
          each = place_wait_list::next(*each)) {
@@ -209,7 +197,7 @@ void loans::break_deadlock(locked_queue& queue) noexcept {
             return each.local != nullptr && each.local->is_idle();
         };
         if (find_way_out(queue, is_involved) ||
-            refuse_one(queue, is_involved, [this] { return name_of(gate_); })) {
+            refuse_one(queue, is_involved, [this] { return gate_.policy().name(); })) {
             return;
         }
     }
@@ -220,7 +208,7 @@ void loans::break_deadlock(locked_queue& queue) noexcept {
 void loans::suspect_cycle(locked_queue& queue) noexcept {
     if (!may_be_on_cycle_.load(order::relaxed)) return;
     // While permits are cached there is no telling, so the search begins by flushing them.
-    if (!gate_.is_caching() && (searched_version_ == version_ || !is_frozen())) return;
+    if (!gate_.count_.is_caching() && (searched_version_ == version_ || !is_frozen())) return;
     auto* search = new (std::nothrow) deadlock_search(departures_.first->foreign->from_.issuer);
     if (search == nullptr) return;
     searched_version_ = version_;
@@ -237,7 +225,7 @@ bool loans::find_way_out(locked_queue& queue, edge_filter is_involved) noexcept 
 }
 
 bool loans::may_admit_later() const noexcept {
-    return !gate_.is_plain() && gate_.rules().may_admit_later();
+    return gate_.policy().may_admit_later();
 }
 
 bool loans::admit_out_of_turn(locked_queue& queue, edge_filter is_involved) noexcept {
@@ -245,15 +233,12 @@ bool loans::admit_out_of_turn(locked_queue& queue, edge_filter is_involved) noex
     for (const wait_edge* each = edges_.first; each != nullptr; each = edge_list::next(*each)) {
         waiter* const child = each->list->first;
         if (child == nullptr) continue;
-        const std::int64_t weight = weight_of(child->request);
+        const std::int64_t weight = child->weight;
         lightest = std::min(lightest, weight);
         if (!is_involved(*each) || (!each->is_for_all() && each->target->queued == nullptr)) {
             continue;
         }
-        if (gate_.is_plain() ? queue.admit(*child)
-                             : gate_.rules().admit_out_of_turn(queue, *child)) {
-            return true;
-        }
+        if (gate_.policy().admit_out_of_turn(queue, *child)) return true;
         // Keys aside, where the lightest does not fit nothing does.
         if (weight <= lightest_ && !gate_.is_keyed()) return false;
     }

@@ -1,5 +1,6 @@
 // The ways to make a limiter.
 
+#include <array>
 #include <stdexcept>
 #include <utility>
 
@@ -34,7 +35,10 @@ limiter limiter::fixed(std::int64_t limit, const link_options& options) {
 }
 
 limiter limiter::fifo(std::int64_t limit, const link_options& options) {
-    return custom(detail::make_fifo(limit), options);
+    if (options.queue || options.counts_requests) return custom(detail::make_fifo(limit), options);
+    limiter made = fixed(limit);
+    made.gate_->make_fair();
+    return made;
 }
 
 limiter limiter::lifo(std::int64_t limit, const link_options& options) {
@@ -84,6 +88,9 @@ limiter limiter::parse(std::string_view spec) {
     if (links.size() == 1 && rule->about().name.starts_with("fixed:")) {
         return fixed(rule->limit(), options);
     }
+    if (links.size() == 1 && rule->about().name.starts_with("fifo:")) {
+        return fifo(rule->limit(), options);
+    }
     limiter made = fixed(1);
     made.gate_->adopt(std::move(links), {});
     return made;
@@ -91,8 +98,7 @@ limiter limiter::parse(std::string_view spec) {
 
 limiter limiter::chain(limiter& first, limiter& second) {
     std::vector<chain_link*> parts;
-    std::vector<chain_link> stand_ins;  // for plain limits, which have no link
-    stand_ins.reserve(2);
+    std::array<std::vector<chain_link>, 2> room;
     for (const limiter* each : {&first, &second}) {
         detail::gate& part = *each->gate_;
         if (each->gate_.use_count() != 1 || first == second || part.is_closed() ||
@@ -101,11 +107,8 @@ limiter limiter::chain(limiter& first, limiter& second) {
                 "tollgate: a limiter cannot be chained while it is closed, at limit 0, or has "
                 "another handle, a group or a permit");
         }
-        if (part.is_plain()) {
-            parts.push_back(&stand_ins.emplace_back(chain_link{detail::make_fixed(part.limit())}));
-        } else {
-            for (chain_link& link : part.rules().links().links()) parts.push_back(&link);
-        }
+        for (chain_link& link : part.give_up_links(room[each == &first ? 0 : 1]))
+            parts.push_back(&link);
     }
     detail::chain::check({parts.begin(), parts.end()});
 

@@ -1,44 +1,40 @@
 #pragma once
 
 #include <array>
-#include <chrono>
 #include <cstdint>
 #include <memory>
-#include <string_view>
+#include <stop_token>
 #include <vector>
 
 #include <tollgate/limiter.hpp>
 
 #include "limit/chain_policy.hpp"
+#include "limit/count_policy.hpp"
 #include "limit/loans.hpp"
-#include "limit/pause_policy.hpp"
-#include "limit/permit_cache.hpp"
 #include "sync/counter.hpp"
 #include "sync/errors.hpp"
-#include "sync/sleeper.hpp"
 
 namespace tollgate::detail {
 
-/// What a limiter's handles share: a semaphore's queue, and a rule for who gets through it.
+/// What a limiter's handles share, and the one owner of admission: a semaphore's queue, a policy
+/// for who gets through it, and the books of its loans.
 ///
-/// A *plain* gate is a fixed limit, and its rule is the semaphore's count: the limit less what is
-/// in flight or cached, and so negative after a deep cut. Any other has a policy, and no cache.
+/// A caller does three things. It tries to acquire and it queues a waiter, both through a
+/// pending_request, and it releases. Whether a permit is cached, lent or handed straight to the
+/// next waiter is decided here.
 class gate {
 public:
-    using slot = permit_cache::slot;
-
     explicit gate(std::int64_t limit);
     gate(const gate&) = delete;
     gate& operator=(const gate&) = delete;
 
-    /// Gives a new gate a policy in place of its limit.
+    // For a new gate, in place of the usual fixed limit.
+
+    void make_fair() noexcept { count_.make_fair(); }
     void adopt(std::vector<chain_link> links, std::vector<std::shared_ptr<gate>> donors);
 
-    [[nodiscard]] bool is_plain() const noexcept { return !policy_; }
-    [[nodiscard]] bool is_keyed() const noexcept { return policy_ && policy_->links().is_keyed(); }
-
-    /// Unless it is plain.
-    [[nodiscard]] chain_policy& rules() noexcept { return *policy_; }
+    /// For a chain that takes this gate over. A fixed limit makes its one link in `room`.
+    [[nodiscard]] std::vector<chain_link>& give_up_links(std::vector<chain_link>& room);
 
     /// Throws std::invalid_argument for a bad weight or priority.
     static void check(const request_view& wanted) {
@@ -46,120 +42,79 @@ public:
         in_range("a priority", wanted.priority, 0, request::max_priority);
     }
 
-    /// Begins a request, which must end in release() if it is admitted and in discard() if not.
-    /// Throws as check() does, and std::bad_alloc.
-    [[nodiscard]] request_handle open(const request_view& wanted, bool has_deadline) {
-        check(wanted);
-        return policy_ ? request_handle(policy_->open(wanted, has_deadline))
-                       : request_handle(wanted.weight);
-    }
-    void discard(request_handle request) noexcept {
-        if (!request.is_plain()) policy_->discard(request.record());
+    /// The first try for the usual request, of weight 1, which needs no pending_request: it is
+    /// never too heavy, and a closed gate offers nothing. With `use` it looks only in the cache.
+    [[nodiscard]] bool try_acquire_one(caching use) noexcept {
+        return !chain_ && count_.try_acquire_one(use);
     }
 
-    /// Why a request could never be admitted, if so.
-    [[nodiscard]] refusal screen(request_handle request) noexcept;
-    [[nodiscard]] refusal screen(request_handle request, stop_view stop) noexcept {
-        const refusal verdict = screen(request);
-        return verdict == refusal::none && stop.stop_requested() ? refusal::cancelled : verdict;
-    }
-
-    /// What stood in the way of a refused request. Throws std::bad_alloc.
-    [[nodiscard]] cause blame(request_handle request, refusal verdict) const;
-
-    // Ways in, for a request that screen() has passed. Each counts an admission; the caller counts
-    // its refusal.
-
-    /// `none` or `full`, or `closed` if a strategy says never.
-    [[nodiscard]] refusal try_admit(request_handle request) noexcept;
-
-    /// For a plain gate. One try at the count, which leaves cached permits where they are.
-    [[nodiscard]] bool take(std::int64_t weight) noexcept;
-
-    /// What is worth trying before wait(). `credit`, if any, is the caller's own slot.
-    [[nodiscard]] bool admit_soon(request_handle request, slot* credit) noexcept;
-
-    /// One of its tries, which takes no lock and flushes no credit.
-    [[nodiscard]] bool admit_now(request_handle request, slot* credit) noexcept;
-
-    /// Counts returns that have not been collected, and writes nothing.
-    [[nodiscard]] bool has_free(std::int64_t permits) noexcept {
-        const std::int64_t count = counter(permits_).count();
-        return count >= permits || (cache_.is_on() && count + cache_.sum().uncollected >= permits);
-    }
-
-    /// For a plain gate. Polls for about as long as a sleep would cost.
-    [[nodiscard]] bool poll(std::int64_t weight, slot* credit) noexcept;
-
-    [[nodiscard]] bool spend(slot& credit) noexcept {
-        const permit_cache::spending result = cache_.spend(credit);
-        if (result.freed != 0) [[unlikely]] {
-            release(result.freed);
+    /// Ends a request, admitted or not. A permit that was borrowed goes back to its `lender`. The
+    /// caller keeps the gate alive until this returns.
+    void release(raw_permit permit, shared_permit* lender = nullptr,
+                 caching use = caching::off) noexcept {
+        if (permit.held && permit.loan == 0 && !chain_) [[likely]] {
+            return count_.release(permit.request.plain_weight(), use);
         }
-        return result.admitted;
+        release_unusual(permit, lender);
     }
 
-    /// Sleeps in the queue. `objection` is as `on_queued` in sleep_for_permits(). Does not count.
-    [[nodiscard]] admission wait(request_handle request, const wait_terms& terms,
-                                 function_ref<refusal()> objection) noexcept;
+    // For a permit's holder.
 
-    /// Queues a task, which counts itself when it is resumed.
-    void enqueue(waiter& task) noexcept;
+    /// Ends the time that a strategy sees it held for, though it is not yet released.
+    void finish_work(request_handle permit) noexcept {
+        if (!permit.is_plain()) chain_->finish_work(permit.record());
+    }
 
+    /// `outer` itself, or a token that also fires if the permit is lost. Throws std::bad_alloc.
+    [[nodiscard]] const std::stop_token& stop_token(request_handle permit,
+                                                    const std::stop_token& outer) {
+        // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a copy would cost every task
+        return permit.is_plain() ? outer : chain_->stop_token(permit.record(), outer);
+    }
+    [[nodiscard]] bool is_revoked(request_handle permit) const noexcept {
+        return !permit.is_plain() && chain_->is_revoked(permit.record());
+    }
+
+    /// The chain whose rates an admitted request must also ask before it starts, or null.
+    [[nodiscard]] chain* rates() const noexcept {
+        return chain_ && chain_->links().has_rate() ? &chain_->links() : nullptr;
+    }
+
+    // What a caller may know of it, to pace itself.
+
+    /// Whether a permit of weight 1 is as good as any other, so that a loop may keep one for its
+    /// next item for as long as the gate is not crowded.
+    [[nodiscard]] bool has_reusable_permits() const noexcept {
+        return !chain_ && !count_.is_fair();
+    }
+    [[nodiscard]] bool is_crowded() noexcept { return counter(queue_).is_crowded(); }
+    [[nodiscard]] bool has_waiters() noexcept { return counter(queue_).has_waiters(); }
+
+    /// With `use`, counts those that are cached but not promised. A chain cannot tell, and says
+    /// yes.
+    [[nodiscard]] bool has_free(std::int64_t permits, caching use) noexcept {
+        if (chain_) return true;
+        return use == caching::on ? count_.has_free(permits) : counter(queue_).count() >= permits;
+    }
+
+    /// Whether a request may be admitted while others wait.
+    [[nodiscard]] bool is_keyed() const noexcept { return chain_ && chain_->links().is_keyed(); }
+
+    // Statistics and control.
+
+    /// For requests that have waited, and for tasks that run several items on one permit, or none.
+    void count_admissions(std::int64_t count) noexcept {
+        outcomes_[0].fetch_add(count, order::relaxed);
+    }
     void count(refusal verdict) noexcept {
-        (verdict == refusal::none ? admitted_ : refused_[static_cast<std::size_t>(verdict)])
-            .fetch_add(1, order::relaxed);
+        outcomes_[static_cast<std::size_t>(verdict)].fetch_add(1, order::relaxed);
     }
-
-    /// For a task that was queued at a plain gate. The other waits are timed already.
-    void count_wait(std::chrono::nanoseconds length) noexcept;
-
-    /// For a task that runs several items on one permit, or none.
-    void count_admissions(std::int64_t extra) noexcept {
-        admitted_.fetch_add(extra, order::relaxed);
-    }
-
-    // Ways out. The caller keeps the gate alive until they return.
-
-    void release(request_handle request) noexcept {
-        if (!request.is_plain()) return policy_->release(request.record());
-        counter(permits_).add(request.plain_weight());
-        loans_.review_if_needed();
-    }
-
-    void release(std::int64_t weight, slot& returns) noexcept {
-        if (const std::int64_t freed = cache_.put_back(returns, weight)) [[unlikely]] {
-            release(freed);
-        }
-    }
-
-    // The cache.
-
-    /// For a producer whose task was just admitted. Turns the cache on if nobody has waited lately.
-    void consider_caching() noexcept;
-
-    [[nodiscard]] bool is_caching() const noexcept {
-        platform::full_fence();  // pairs with consider_caching()
-        return cache_.is_on();
-    }
-
-    /// Turns the cache off and frees what it held. Not under the queue's lock.
-    void flush() noexcept;
-
-    /// Null unless the cache is on.
-    [[nodiscard]] slot* claim_slot() noexcept {
-        return cache_.is_on() ? cache_.claim_slot() : nullptr;
-    }
-    void free_slot(slot& mine) noexcept;
+    [[nodiscard]] limiter_stats stats() noexcept;
 
     /// Requests that one waiter in the queue stands for, which stats() must count.
     class hidden_queue {
     public:
-        struct tally {
-            std::int64_t waiting;
-            std::int64_t admitted;
-        };
-        [[nodiscard]] virtual tally count() const noexcept = 0;
+        virtual void add_to(limiter_stats& figures) const noexcept = 0;
 
         links<hidden_queue> in_gate;
 
@@ -170,47 +125,35 @@ public:
     void reveal(hidden_queue& added) noexcept;
     void conceal(hidden_queue& removed) noexcept;
 
-    // Control.
-
-    void set_limit(std::int64_t limit);
     [[nodiscard]] std::int64_t limit() const noexcept {
-        return policy_ ? policy_->links().limit() : limit_.load(order::relaxed);
+        return chain_ ? chain_->limit() : count_.limit();
     }
-    void pause_until(deadline until) noexcept;
     void close() noexcept;
     [[nodiscard]] bool is_closed() const noexcept { return closed_.load(order::relaxed); }
-    [[nodiscard]] limiter_stats stats() noexcept;
 
-    [[nodiscard]] semaphore_state& permits() noexcept { return permits_; }
+    [[nodiscard]] gate_policy& policy() noexcept {
+        return chain_ ? static_cast<gate_policy&>(*chain_) : count_;
+    }
+    [[nodiscard]] semaphore_state& queue() noexcept { return queue_; }
     [[nodiscard]] loans& lending() noexcept { return loans_; }
 
 private:
-    bool try_take(std::int64_t weight) noexcept;
-    bool take_polling(std::int64_t weight) noexcept;
-    bool take_credit(slot& credit) noexcept;
-    bool collect() noexcept;
-    void flush_and_wait() noexcept;
-    refusal after_queueing(std::int64_t weight, int priority) noexcept;
+    friend class pending_request;
+    friend class loans;
+    friend class deadlock_search;
 
-    // Written at every admission that the cache does not cover.
-    semaphore_state permits_;
-    atomic<std::int64_t> admitted_;
+    void release_unusual(raw_permit permit, shared_permit* lender) noexcept;
+
+    semaphore_state queue_;
     [[maybe_unused]] line_gap gap_;
-
-    // Read at every admission.
-    atomic<std::int64_t> limit_;     // written under the queue's lock
-    atomic<std::int64_t> heaviest_;  // the last limit above zero
-    atomic<std::int64_t> cache_at_;  // the value of `admitted_` at which to turn the cache on
     atomic<bool> closed_;
-    std::unique_ptr<chain_policy> policy_;
-    permit_cache cache_;
+    std::unique_ptr<chain_policy> chain_;  // if null, `count_` is the policy
+    count_policy count_;
     loans loans_{*this};
 
-    // For slow paths.
-    std::array<atomic<std::int64_t>, refusal_count> refused_;
-    atomic<std::uint64_t> waited_;  // the bits of a double, since an integer would overflow
-    pause_policy pause_{loans_};
-    list_ends<hidden_queue> hidden_;  // under the queue's lock
+    static_assert(refusal::none == refusal{});
+    std::array<atomic<std::int64_t>, refusal_count> outcomes_;  // those that no policy counts
+    list_ends<hidden_queue> hidden_;                            // under the queue's lock
     using hidden_list = list_of<hidden_queue, &hidden_queue::in_gate>;
 };
 

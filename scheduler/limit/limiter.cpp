@@ -1,7 +1,10 @@
 #include <tollgate/limiter.hpp>
 
-#include "limit/gate.hpp"
-#include "limit/try_once.hpp"
+#include <new>
+#include <utility>
+
+#include "limit/pending_request.hpp"
+#include "sync/latch.hpp"
 
 namespace tollgate {
 
@@ -10,6 +13,7 @@ permit& permit::operator=(permit&& other) noexcept {
         release();
         gate_ = std::move(other.gate_);
         request_ = other.request_;
+        cause_ = std::move(other.cause_);
         refusal_ = other.refusal_;
     }
     return *this;
@@ -20,62 +24,68 @@ std::int64_t permit::weight() const noexcept {
 }
 
 std::string_view permit::refused_by() const noexcept {
-    return gate_ && !*this && !request_.is_plain() ? request_.record().blamed().link
-                                                   : std::string_view();
+    return cause_ ? cause_->link : std::string_view();
 }
 
 std::string_view permit::explanation() const noexcept {
-    return gate_ && !*this && !request_.is_plain() ? request_.record().blamed().why
-                                                   : std::string_view();
+    return cause_ ? cause_->why : std::string_view();
 }
 
 admission_error permit::error() const {
-    if (!gate_ || !request_.is_plain())
-        return admission_error(refusal_, refused_by(), explanation());
-    const auto [link, why] = gate_->blame(request_, refusal_);
-    return admission_error(refusal_, link, why);
+    return admission_error(refusal_, refused_by(), explanation());
 }
 
 void permit::report(outcome result) noexcept {
-    if (*this && !request_.is_plain()) request_.record().report(result);
+    if (*this) detail::report(request_, result);
 }
 
 std::stop_token permit::stop_token() {
-    if (!*this || request_.is_plain()) return {};
-    return gate_->rules().stop_token(request_.record(), {});
+    return *this ? gate_->stop_token(request_, {}) : std::stop_token();
 }
 
 void permit::release() noexcept {
+    cause_.reset();
     const std::shared_ptr<detail::gate> issuer = std::move(gate_);
-    if (!issuer) return;
-    if (refusal_ == refusal::none) return issuer->release(request_);
-    issuer->discard(request_);
+    if (issuer) issuer->release({.request = request_, .held = true});
 }
 
 permit limiter::try_acquire(const detail::request_view& wanted) const {
-    const detail::request_handle request = gate_->open(wanted, false);
-    refusal verdict = gate_->screen(request, wanted.stop);
-    if (verdict == refusal::none) verdict = try_once(*gate_, request, wanted.stop);
+    detail::gate::check(wanted);
+    detail::pending_request request(*gate_, wanted, false);
+    refusal verdict = request.screen();
+    if (verdict == refusal::none) {
+        verdict = wanted.stop.stop_requested() ? refusal::cancelled
+                                               : request.try_without_waiting(wanted.stop);
+    }
     return issue(verdict, request);
 }
 
-permit limiter::issue(refusal verdict, detail::request_handle request) const noexcept {
+permit limiter::admitted(detail::request_handle request) const noexcept {
+    permit result;
+    result.gate_ = gate_;
+    result.request_ = request;
+    if (detail::host* own = detail::host::current()) own->note_permit();
+    return result;
+}
+
+permit limiter::issue(refusal verdict, detail::pending_request& request) const noexcept {
+    if (verdict == refusal::none) return admitted(request.take_permit().request);
+    gate_->count(verdict);
     permit result;
     result.refusal_ = verdict;
-    result.request_ = request;
-    if (verdict != refusal::none) {
-        gate_->count(verdict);
-        // The permit keeps what it needs to explain itself.
-        if (request.is_plain() && verdict != refusal::too_heavy) return result;
-        if (!request.is_plain()) gate_->rules().abandon(request.record(), verdict);
+    try {
+        detail::cause found = gate_->policy().blame(request.handle(), verdict);
+        if (!found.link.empty() || !found.why.empty()) {
+            result.cause_ = std::make_unique<const detail::cause>(std::move(found));
+        }
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it goes unexplained
     }
-    result.gate_ = gate_;
-    if (detail::host* own = detail::host::current(); own != nullptr && result) own->note_permit();
     return result;
 }
 
 void limiter::set_limit(std::int64_t limit) const {
-    gate_->set_limit(limit);
+    gate_->policy().set_limit(
+        detail::in_range("a limit", limit, 0, detail::semaphore_state::max_count));
 }
 
 std::int64_t limiter::limit() const noexcept {
@@ -83,12 +93,11 @@ std::int64_t limiter::limit() const noexcept {
 }
 
 void limiter::pause_until(deadline until) const noexcept {
-    gate_->pause_until(until);
+    gate_->policy().pause_until(until);
 }
 
 void limiter::close() const noexcept {
     gate_->close();
-    if (!gate_->is_plain()) gate_->rules().links().let_line_drain();
 }
 
 bool limiter::closed() const noexcept {

@@ -18,16 +18,7 @@ namespace tollgate::detail {
 
 class postponement;
 
-/// What stood in the way of a refused request. Either part may be empty.
-template <class Text>
-struct basic_cause {
-    Text link;
-    Text why;
-};
-using cause = basic_cause<std::string>;
-using cause_view = basic_cause<std::string_view>;
-
-/// A live request's record, at any limiter but a plain fixed one. Its policy makes and ends it.
+/// A live request's record, at a gate with a chain. Its policy makes and ends it.
 class live_request : public request_record {
 public:
     live_request(const request_view& wanted, bool keeps_key, bool is_timed)
@@ -41,27 +32,14 @@ public:
     live_request& operator=(const live_request&) = delete;
     ~live_request() { delete stop_.load(order::relaxed); }
 
-    /// The branches of a task's joins may call this at once.
-    void report(outcome reported) noexcept {
-        std::atomic_ref(result).store(reported, std::memory_order::relaxed);
-    }
-
-    /// For work that failed or never ran, whose duration says nothing. A report stands.
-    void discount() noexcept {
-        if (result == outcome::success) result = outcome::ignored;
-    }
-
-    /// Once chain_policy::abandon() has had it.
-    [[nodiscard]] cause_view blamed() const noexcept {
-        if (worded_) return {.link = worded_->link, .why = worded_->why};
-        return {.link = refused_by != nullptr ? refused_by->about().name : std::string_view(),
-                .why = why};
-    }
-
+    waiter* place = nullptr;            ///< While it is queued.
     postponement* postponed = nullptr;  ///< The task layer's.
 
 private:
     friend class chain_policy;
+
+    /// The lender of `borrower` has bought `own` for it, to have the loan back.
+    friend void replace_loan(request_handle borrower, request_handle own) noexcept;
 
     /// A token that fires when any of several does.
     struct merged_stop {
@@ -71,8 +49,6 @@ private:
     };
 
     const std::string key_;
-    std::unique_ptr<const cause> worded_;  // if the strategy has no text that would do
-    waiter* waiter_ = nullptr;
     strategy::time_point finished_{};  // if its work ended before its release
     bool is_borrowed_ = false;
     live_request* replacement_ = nullptr;        // bought by its lender, to have the loan back
@@ -82,6 +58,23 @@ private:
 
 [[nodiscard]] inline std::int64_t weight_of(request_handle request) noexcept {
     return request.is_plain() ? request.plain_weight() : request.record().weight;
+}
+
+/// For an admitted request. The branches of a task's joins may call this at once.
+inline void report(request_handle request, outcome reported) noexcept {
+    if (request.is_plain()) return;
+    std::atomic_ref(request.record().result).store(reported, std::memory_order::relaxed);
+}
+
+/// For work that failed or never ran, whose duration says nothing. A report stands.
+inline void discount(request_handle request) noexcept {
+    if (request.is_plain()) return;
+    outcome& result = request.record().result;
+    if (result == outcome::success) result = outcome::ignored;
+}
+
+inline void replace_loan(request_handle borrower, request_handle own) noexcept {
+    if (!borrower.is_plain()) borrower.record().replacement_ = &own.record();
 }
 
 }  // namespace tollgate::detail

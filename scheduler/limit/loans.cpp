@@ -14,12 +14,8 @@ constexpr int most_other_keys = 64;
 
 }  // namespace
 
-void loans::enrol(group_waiters& list, gate& issuer) noexcept {
-    list.issuer = &issuer;
-    list.on_change = [](waiter& who, int delta) noexcept {
-        auto& changed = static_cast<group_waiters&>(*who.list);
-        changed.issuer->lending().count_request(changed, who, delta);
-    };
+void group_waiters::changed(waiter& who, int delta) noexcept {
+    issuer.lending().count_request(*this, who, delta);
 }
 
 // A departure is added after its edge and withdrawn before it, so a search that follows one finds
@@ -28,7 +24,7 @@ void loans::enrol(group_waiters& list, gate& issuer) noexcept {
 void loans::add(wait_edge& awaited) noexcept {
     {
         gate& issuer = **awaited.issuer;
-        locked_queue queue(issuer.permits());
+        locked_queue queue(issuer.queue());
         issuer.lending().count_edge(awaited, 1);
         issuer.lending().review(queue);
     }
@@ -38,7 +34,7 @@ void loans::add(wait_edge& awaited) noexcept {
 void loans::withdraw(wait_edge& awaited) noexcept {
     count_departure(awaited, -1);
     gate& issuer = **awaited.issuer;
-    locked_queue queue(issuer.permits());
+    locked_queue queue(issuer.queue());
     issuer.lending().count_edge(awaited, -1);
     issuer.lending().review(queue);
 }
@@ -79,7 +75,7 @@ void loans::count_edge(wait_edge& awaited, int delta) noexcept {
 void loans::count_departure(wait_edge& awaited, int delta) noexcept {
     if (awaited.foreign == nullptr) return;
     shared_permit& permit = *awaited.foreign;
-    locked_queue queue(permit.from_.issuer->permits());
+    locked_queue queue(permit.from_.issuer->queue());
     loans& home = permit.from_.issuer->lending();
     (delta > 0 ? departure_list::push_front : departure_list::remove)(home.departures_, awaited);
     permit.departures_ += delta;
@@ -89,11 +85,11 @@ void loans::count_departure(wait_edge& awaited, int delta) noexcept {
 
 void loans::count_request(group_waiters& list, waiter& who, int delta) noexcept {
     // A producer's request is not yet a task, and does not keep a wait for the group from ending.
-    if (who.task != nullptr) {
+    if (request_of(who).is_task) {
         list.queued_tasks += delta;
         count_obstacle(list.all_tasks, delta);
     }
-    if (wait_target* const own = who.target) {
+    if (wait_target* const own = request_of(who).target) {
         own->queued = delta > 0 ? &who : nullptr;
         list.offers += delta * own->lending_edges;
         count_obstacle(*own, delta);
@@ -116,7 +112,7 @@ void loans::count_permit(const shared_permit& permit, int delta) noexcept {
     count_obstacle(permit.from_.list->all_tasks, delta);
     if (permit.from_.task != nullptr) count_obstacle(*permit.from_.task, delta);
     if (permit.standing_ == lent) return;
-    total& sum = permit.standing_ == away ? away_ : idle_;
+    usage& sum = permit.standing_ == away ? away_ : idle_;
     sum.permits += delta;
     sum.weight += delta * permit.backing_;
     if (permit.standing_ == idle_for_a_time) timed_ += delta;
@@ -174,7 +170,7 @@ void loans::note_prospect(group_waiters& list) noexcept {
 
 void loans::note_head(const group_waiters& list) noexcept {
     if (list.first == nullptr) return;
-    lightest_ = std::min(lightest_, weight_of(list.first->request));
+    lightest_ = std::min(lightest_, list.first->weight);
 }
 
 void loans::file_lender(shared_permit& lender, list_ends<shared_permit>* list) noexcept {
@@ -186,14 +182,17 @@ void loans::file_lender(shared_permit& lender, list_ends<shared_permit>* list) n
 
 /// What is in flight, less the permits that are idle.
 std::int64_t loans::weight_in_use() const noexcept {
-    const std::int64_t held = gate_.is_plain() ? gate_.limit() - counter(gate_.permits()).count()
-                                               : gate_.rules().weight_held();
-    return held - idle_.weight;
+    return gate_.policy().weight_held() - idle_.weight;
 }
 
-/// The same, as load_of() measures it.
+/// The same, as gate_policy::load_of() measures it.
 std::int64_t loans::load_in_use() const noexcept {
-    return gate_.is_plain() ? weight_in_use() : gate_.rules().permits_held() - idle_.permits;
+    return gate_.policy().load_held() - gate_.policy().load_of(idle_);
+}
+
+std::int64_t loans::load_of(raw_permit permit) const noexcept {
+    if (!permit.held) return 0;
+    return gate_.policy().load_of({.permits = 1, .weight = weight_of(permit.request)});
 }
 
 void loans::park(std::int64_t load) noexcept {
@@ -202,13 +201,13 @@ void loans::park(std::int64_t load) noexcept {
 }
 
 void loans::review() noexcept {
-    locked_queue queue(gate_.permits());
+    locked_queue queue(gate_.queue());
     review(queue);
 }
 
 void loans::review(locked_queue& queue) noexcept {
     // A policy lends only while it has waiters, and a cycle may pass through a gate with none.
-    counter(gate_.permits()).is_delegated() ? suspect_cycle(queue) : review_now(queue);
+    counter(gate_.queue()).is_delegated() ? suspect_cycle(queue) : review_now(queue);
 }
 
 void loans::review_now(locked_queue& queue) noexcept {
@@ -242,14 +241,13 @@ bool loans::lend(locked_queue& queue, shared_permit& idle, cut terms) noexcept {
             continue;
         }
         if ((terms == cut::heeded && !fits_after_cut(*child, *list)) ||
-            (!gate_.is_plain() &&
-             !gate_.rules().admit_on_loan(child->request.record(), idle.from_.request.record()))) {
+            !gate_.policy().admit_on_loan(request_of(*child).handle, idle.from_.request)) {
             file_lender(idle, &delayed_);
             return false;
         }
         if (++idle.loans_made_ == 0) ++idle.loans_made_;
-        child->loan = idle.loan_ = idle.loans_made_;
-        idle.on_loan_ = child->request;
+        request_of(*child).loan = idle.loan_ = idle.loans_made_;
+        idle.on_loan_ = request_of(*child).handle;
         idle.loan_out_.add(1);
         refile(idle);
         queue.dismiss(*child, refusal::none);
@@ -264,11 +262,12 @@ waiter* loans::borrower_for(const shared_permit& idle, const group_waiters& list
     waiter* child = list.offers > 0 ? list.first : nullptr;
     if (gate_.is_keyed()) {
         const std::string_view key = idle.from_.request.record().key;
-        for (int passed = 0; child != nullptr && child->request.record().key != key; ++passed) {
+        for (int passed = 0; child != nullptr && request_of(*child).handle.record().key != key;
+             ++passed) {
             child = passed < most_other_keys ? wait_list_links::next(*child) : nullptr;
         }
     }
-    return child != nullptr && weight_of(child->request) <= idle.from_.weight ? child : nullptr;
+    return child != nullptr && child->weight <= idle.from_.weight ? child : nullptr;
 }
 
 /// After a cut, even a borrower must fit under the new limit. The exception is when some permits
@@ -276,14 +275,9 @@ waiter* loans::borrower_for(const shared_permit& idle, const group_waiters& list
 /// to a waiter that has another task on top of it.
 bool loans::fits_after_cut(const waiter& child, const group_waiters& list) const noexcept {
     if (list.may_bury_waiters || parked_.load(order::relaxed) > 0) return true;
-    if (gate_.is_plain()) {
-        const bool is_in_debt = counter(gate_.permits()).count() < 0;
-        return !is_in_debt || weight_in_use() + child.weight() <= gate_.limit();
-    }
-    const auto [limit, counts_requests] = gate_.rules().imposed();
+    const auto [limit, counts_requests] = gate_.policy().imposed();
     if (limit == INT64_MAX) return true;
-    return counts_requests ? load_in_use() < limit
-                           : weight_in_use() + weight_of(child.request) <= limit;
+    return counts_requests ? load_in_use() < limit : weight_in_use() + child.weight <= limit;
 }
 
 }  // namespace tollgate::detail

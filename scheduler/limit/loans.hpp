@@ -5,6 +5,7 @@
 
 #include <tollgate/detail/function_ref.hpp>
 
+#include "limit/gate_policy.hpp"
 #include "limit/shared_permit.hpp"
 #include "limit/wait_edge.hpp"
 #include "sync/counter.hpp"
@@ -20,9 +21,6 @@ namespace tollgate::detail {
 class loans {
 public:
     explicit loans(gate& owner) noexcept : gate_(owner) {}
-
-    /// Has a new group's requests counted from now on.
-    static void enrol(group_waiters& list, gate& issuer) noexcept;
 
     /// Follows anything that frees a permit or queues a request.
     void review_if_needed() noexcept {
@@ -52,17 +50,16 @@ public:
     /// Brings the totals and lists up to date with a permit's state.
     void refile(shared_permit& changed) noexcept;
 
-    /// Notes a permit that a finished task keeps until an earlier task ends. These need no lock.
+    /// Notes a permit that a finished task keeps until an earlier task ends, and with a negative
+    /// load the end of that. This needs no lock.
     void park(std::int64_t load) noexcept;
 
-    /// What a permit counts for in finding a deadlock. Under a policy even a weight of 0 may fill a
-    /// link, so each counts as 1.
-    [[nodiscard]] static std::int64_t load_of(request_handle request) noexcept {
-        return request.is_plain() ? request.plain_weight() : 1;
-    }
+    /// What `permit` counts for there.
+    [[nodiscard]] std::int64_t load_of(raw_permit permit) const noexcept;
 
 private:
     friend class deadlock_search;
+    friend class group_waiters;
 
     using edge_list = list_of<wait_edge, &wait_edge::in_gate>;
     using place_wait_list = list_of<wait_edge, &wait_edge::in_place_waits>;
@@ -70,10 +67,6 @@ private:
     using prospect_list = list_of<group_waiters, &group_waiters::in_prospects>;
     using lender_list = list_of<shared_permit, &shared_permit::in_lenders_>;
 
-    struct total {
-        std::int64_t permits = 0;
-        std::int64_t weight = 0;
-    };
     enum class cut : bool { ignored, heeded };
 
     /// Says which of the edges at this gate are part of a deadlock.
@@ -119,8 +112,8 @@ private:
     std::int64_t visitors_ = 0;         // of `edges_`, those under another gate's permit
     std::int64_t loose_ = 0;            // of `edges_`, the untimed ones with no obstacle
 
-    total idle_;                        // stalled, with a wait at this gate
-    total away_;                        // stalled, with waits at other gates only
+    usage idle_;                        // stalled, with a wait at this gate
+    usage away_;                        // stalled, with waits at other gates only
     std::int64_t timed_ = 0;            // of the idle, those whose waits here all have a timeout
     list_ends<shared_permit> untried_;  // idle, with prospects
     list_ends<shared_permit> delayed_;  // the same, but held back by a cut or a rate; oldest first

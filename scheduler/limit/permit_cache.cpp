@@ -4,13 +4,11 @@
 #include <new>
 #include <utility>
 
-#include <tollgate/detail/task_memory.hpp>
-
 namespace tollgate::detail {
 namespace {
 
-/// Collecting reads every slot. Threads beyond this many use the semaphore directly.
-constexpr int most_cache_slots = 256;
+/// A thread that finds this many places in a row taken goes without a slot.
+constexpr std::size_t most_probes = platform::sized(8, 4);
 
 // `granted_` has a bit to say that the credit is settled. Without it a holder that spent its last
 // permit would leave the word as it was, and a flush could win the same race.
@@ -32,14 +30,17 @@ constexpr std::int64_t lead_of(std::uint64_t count, std::uint64_t other) noexcep
 }  // namespace
 
 permit_cache::~permit_cache() {
-    for (slot* each = first(); each != nullptr;) {
-        slot* ended = std::exchange(each, each->next_);
-        ended->~slot();
-        deallocate(ended, sizeof(slot), cache_line);
-    }
+    for (slot* each = first(); each != nullptr;) delete std::exchange(each, each->next_);
+    delete table_.load(order::relaxed);
 }
 
 bool permit_cache::turn_on() noexcept {
+    // Acquire and release: pairs with itself. The mode passes the table on to own_slot().
+    if (table* none = table_.load(order::acquire); none == nullptr) {
+        auto* const made = new (std::nothrow) table;
+        if (made == nullptr) return false;
+        if (!table_.compare_exchange(none, made, order::acq_rel)) delete made;
+    }
     std::uint64_t mode = mode_.load(order::relaxed);
     // Seq_cst: with begin_flush(), either a new waiter sees the cache on or our caller sees it.
     return phase(mode) == off && mode_.compare_exchange(mode, mode + on, order::seq_cst);
@@ -92,51 +93,47 @@ std::int64_t permit_cache::collect(slot& from) noexcept {
     return 0;
 }
 
-permit_cache::slot* permit_cache::claim_slot() noexcept {
-    slot* newest = first();
-    int count = 0;
-    for (slot* each = newest; each != nullptr; each = each->next_, ++count) {
-        // Acquire: pairs with free_slot().
-        if (!each->held_.load(order::relaxed) && !each->held_.exchange(true, order::acquire)) {
-            return each;
-        }
-    }
-    if (count >= most_cache_slots) return nullptr;
-    try {
-        auto* added = new (allocate(sizeof(slot), cache_line)) slot;
-        do {
-            added->next_ = newest;
-            // Release: pairs with first().
-        } while (!slots_.compare_exchange(newest, added, order::release));
-        return added;
-    } catch (const std::bad_alloc&) {
-        return nullptr;
-    }
-}
+permit_cache::slot* permit_cache::find_slot(const void* self) noexcept {
+    for (std::size_t attempt = 0; attempt < most_probes; ++attempt) {
+        atomic<slot*>& place = (*table_.load(order::relaxed))[place_of(self, attempt)];
+        slot* found = place.load(order::acquire);  // pairs with the exchange below
+        if (found != nullptr && found->holder_ == self) return found;
+        if (found != nullptr) continue;
 
-std::int64_t permit_cache::free_slot(slot& mine) noexcept {
-    const std::int64_t freed = collect(mine) + return_credit(mine).freed;
-    mine.held_.store(false, order::release);  // pairs with claim_slot()
-    return freed;
+        auto* const added = new (std::nothrow) slot;
+        if (added == nullptr) break;
+        added->holder_ = self;
+        if (!place.compare_exchange(found, added, order::release)) {
+            delete added;
+            continue;
+        }
+        // Release: pairs with first().
+        for (added->next_ = first();
+             !slots_.compare_exchange(added->next_, added, order::release);) {
+        }
+        return added;
+    }
+    return nullptr;
 }
 
 void permit_cache::grant(slot& mine, std::int64_t permits, std::uint64_t mode) noexcept {
-    mine.mode_ = mode;
-    mine.ceiling_ += permits;
-    mine.granted_.store(open_at(mine.ceiling_), order::release);  // pairs with sweep()
+    const std::int64_t ceiling = mine.ceiling_.load(order::relaxed) + permits;
+    mine.mode_.store(mode, order::relaxed);
+    mine.ceiling_.store(ceiling, order::relaxed);
+    mine.granted_.store(open_at(ceiling), order::release);  // pairs with sweep()
 }
 
 /// Races a flush to lower `granted_`. If the flush won without seeing our last spend, that spend
 /// did not happen.
 permit_cache::spending permit_cache::return_credit(slot& mine) noexcept {
     const std::int64_t spent = mine.spent_.load(order::relaxed);
-    std::int64_t granted = open_at(mine.ceiling_);
-    if (mine.granted_.compare_exchange(granted, settled_at(spent), order::relaxed)) {
-        return {.admitted = true, .freed = std::exchange(mine.ceiling_, spent) - spent};
-    }
-    mine.ceiling_ = ceiling_in(granted);
-    mine.spent_.store(mine.ceiling_, order::relaxed);
-    return {.admitted = mine.ceiling_ == spent};
+    const std::int64_t ceiling = mine.ceiling_.load(order::relaxed);
+    std::int64_t granted = open_at(ceiling);
+    const bool has_won = mine.granted_.compare_exchange(granted, settled_at(spent), order::relaxed);
+    const std::int64_t counted = has_won ? spent : ceiling_in(granted);
+    mine.ceiling_.store(counted, order::relaxed);
+    mine.spent_.store(counted, order::relaxed);
+    return {.admitted = counted == spent, .freed = has_won ? ceiling - spent : 0};
 }
 
 permit_cache::totals permit_cache::sum() const noexcept {

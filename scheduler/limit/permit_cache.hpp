@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "platform/atomic.hpp"
+#include "platform/thread.hpp"
 
 namespace tollgate::detail {
 
@@ -17,19 +20,20 @@ namespace tollgate::detail {
 /// semaphore.
 class permit_cache {
 public:
-    /// One thread's page in the ledger. Every count only grows, except as return_credit() says.
-    /// Those of weights wrap around, so only their difference means anything.
+    /// One thread's part of it, for as long as the cache exists. Every count only grows, except as
+    /// return_credit() says. Those of weights wrap around, so only their difference means anything.
     class slot {
         friend class permit_cache;
 
         atomic<std::uint64_t> returned_;  // its holder
-        atomic<bool> held_{true};
         [[maybe_unused]] line_gap gap_;
         atomic<std::uint64_t> collected_;  // anyone, up to `returned_`
         atomic<std::int64_t> spent_;       // its holder
         atomic<std::int64_t> granted_;     // its holder raises it; a flush lowers it to `spent_`
-        std::int64_t ceiling_ = 0;         // what its holder raised `granted_` to
-        std::uint64_t mode_ = 0;           // under which it did so
+        atomic<std::int64_t> ceiling_;     // its holder's: what it raised `granted_` to
+        atomic<std::uint64_t> mode_;       // its holder's: under which it did so
+        [[maybe_unused]] line_gap middle_gap_;
+        const void* holder_ = nullptr;
         slot* next_ = nullptr;
         [[maybe_unused]] line_gap end_gap_;
     };
@@ -44,7 +48,8 @@ public:
         return phase(mode_.load(order::acquire)) == flushing;  // pairs with end_flush()
     }
 
-    /// The caller must then flush if the semaphore has waiters.
+    /// False if it is not off, or memory ran out. The caller must then flush if the semaphore has
+    /// waiters.
     [[nodiscard]] bool turn_on() noexcept;
 
     /// If true, the caller must free what sweep() finds and then call end_flush().
@@ -55,13 +60,19 @@ public:
     /// Frees every slot's returns.
     [[nodiscard]] std::int64_t collect() noexcept;
 
+    /// The calling thread's. Null if the cache is off, or there are too many, or memory ran out.
+    ///
+    /// A slot is never given up, since anyone can empty it. A thread that is given the identity of
+    /// one that has ended carries on with that one's slot.
+    [[nodiscard]] slot* own_slot() noexcept {
+        if (mode_if_on() == 0) return nullptr;
+        const void* const self = platform::thread_identity();
+        slot* const found = (*table_.load(order::relaxed))[place_of(self, 0)].load(
+            order::acquire);  // pairs with find_slot()
+        return found != nullptr && found->holder_ == self ? found : find_slot(self);
+    }
+
     // For a slot's holder.
-
-    /// Null if there are too many or memory ran out.
-    [[nodiscard]] slot* claim_slot() noexcept;
-
-    /// Frees everything on it.
-    [[nodiscard]] static std::int64_t free_slot(slot& mine) noexcept;
 
     /// Frees nothing while the cache is on, unless the weight is enormous.
     [[nodiscard]] std::int64_t put_back(slot& mine, std::int64_t weight) noexcept {
@@ -82,10 +93,10 @@ public:
     /// Spends one permit of credit.
     [[nodiscard]] spending spend(slot& mine) noexcept {
         const std::int64_t spent = mine.spent_.load(order::relaxed);
-        if (spent == mine.ceiling_) return {};
+        if (spent == mine.ceiling_.load(order::relaxed)) return {};
         mine.spent_.store(spent + 1, order::relaxed);
         platform::compiler_fence();  // pairs with the process fence in begin_flush()
-        if (mode_.load(order::relaxed) == mine.mode_) [[likely]] {
+        if (mode_.load(order::relaxed) == mine.mode_.load(order::relaxed)) [[likely]] {
             return {.admitted = true};
         }
         return return_credit(mine);
@@ -121,13 +132,24 @@ private:
     static std::uint64_t phase(std::uint64_t mode) noexcept { return mode % phases; }
 
     [[nodiscard]] slot* first() const noexcept {
-        return slots_.load(order::acquire);  // pairs with claim_slot()
+        return slots_.load(order::acquire);  // pairs with find_slot()
     }
+    /// Collecting reads every slot, so threads beyond about this many use the count directly.
+    static constexpr std::size_t table_size = platform::sized(256, 4);
+    using table = std::array<atomic<slot*>, table_size>;
+
+    [[nodiscard]] static std::size_t place_of(const void* holder, std::size_t attempt) noexcept {
+        constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+        return (((reinterpret_cast<std::uintptr_t>(holder) * golden_ratio) >> 56U) + attempt) %
+               table_size;
+    }
+    slot* find_slot(const void* self) noexcept;
     static std::int64_t collect(slot& from) noexcept;
     static spending return_credit(slot& mine) noexcept;
 
     atomic<std::uint64_t> mode_;
-    atomic<slot*> slots_;  // newest first; never unlinked
+    atomic<table*> table_;  // by holder, with linear probing; made before the cache is first on
+    atomic<slot*> slots_;   // newest first; never unlinked
 };
 
 }  // namespace tollgate::detail

@@ -7,8 +7,8 @@
 #include <unordered_map>
 
 #include "limit/chain.hpp"
+#include "limit/priority_queue.hpp"
 #include "limit/request_record.hpp"
-#include "sync/priority_queue.hpp"
 
 namespace tollgate::detail {
 
@@ -76,6 +76,12 @@ public:
 
     /// As of the same moment, the waiter at the head of the queue, if it is for a shared link.
     [[nodiscard]] request_record* blocked() const noexcept { return blocked_; }
+
+    /// Everyone who waits, oldest first. Each ends in null.
+    [[nodiscard]] request_record* oldest() const noexcept { return arrivals_.first; }
+    [[nodiscard]] static request_record* after(const request_record& who) noexcept {
+        return arrival_list::next(who);
+    }
 
     [[nodiscard]] std::int64_t size() const noexcept { return size_; }
 

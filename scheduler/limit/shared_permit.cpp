@@ -16,64 +16,21 @@ bool shared_permit::try_adjust(std::uint64_t delta) noexcept {
 
 void shared_permit::leave() noexcept {
     if (try_adjust(-runner)) return;
-    locked_queue queue(from_.issuer->permits());
+    locked_queue queue(from_.issuer->queue());
     running_.fetch_sub(runner, order::acq_rel);  // pairs with try_adjust()
     publish(queue);
 }
 
 bool shared_permit::enter() noexcept {
     if (try_adjust(runner)) return true;
-    locked_queue queue(from_.issuer->permits());
+    locked_queue queue(from_.issuer->queue());
     running_.fetch_add(runner, order::acq_rel);  // pairs with try_adjust()
     publish(queue);
     return loan_ == 0;
 }
 
-void shared_permit::redeem() noexcept {
-    redemption steps(*this);
-    const interest needs{.limit_tag = &steps.issuer()};
-    if (steps.should_queue()) {
-        const wait_terms terms{.list = steps.list(), .needs = &needs};
-        const auto objection = [&] { return steps.objection(); };
-        steps.conclude(steps.issuer().wait(steps.request(), terms, objection).verdict);
-    }
-    steps.loan_out().wait({}, &needs);
-}
-
-shared_permit::redemption::redemption(shared_permit& lender) noexcept : lender_(lender) {
-    const locked_queue queue(issuer().permits());
-    loan_ = lender.loan_;
-    if (loan_ == 0) return;
-    const request_handle lent = lender.on_loan_;
-    try {
-        request_ = lent.is_plain()
-                       ? lent
-                       : request_handle(issuer().rules().open_replacement(lent.record()));
-        should_queue_ = true;
-    } catch (const std::bad_alloc&) {  // then the borrower's end is all that we wait for
-    }
-}
-
-refusal shared_permit::redemption::objection() const noexcept {
-    const locked_queue queue(issuer().permits());
-    return lender_.loan_ == loan_ ? refusal::none : refusal::cancelled;
-}
-
-void shared_permit::redemption::conclude(refusal verdict) noexcept {
-    if (verdict != refusal::none) return issuer().discard(request_);
-    {
-        locked_queue queue(issuer().permits());
-        if (lender_.loan_ == loan_) {
-            if (!request_.is_plain())
-                chain_policy::replace_loan(lender_.on_loan_.record(), request_.record());
-            return lender_.close_loan(queue);
-        }
-    }
-    issuer().release(request_);
-}
-
 bool shared_permit::repay(std::uint32_t loan) noexcept {
-    locked_queue queue(from_.issuer->permits());
+    locked_queue queue(from_.issuer->queue());
     if (loan_ != loan) return false;
     close_loan(queue);
     return true;
@@ -82,7 +39,7 @@ bool shared_permit::repay(std::uint32_t loan) noexcept {
 void shared_permit::close_loan(locked_queue& queue) noexcept {
     loan_ = 0;
     loan_out_.finish(1);
-    while (redeemers_.first != nullptr) queue.dismiss(*redeemers_.first, refusal::cancelled);
+    while (first != nullptr) queue.dismiss(*first, refusal::cancelled);
     publish(queue);
 }
 

@@ -15,7 +15,7 @@ namespace tollgate::detail {
 ///
 /// It is *stalled* while none of them runs and some wait at a gate: *idle* if one waits at its own
 /// gate, and otherwise *away*.
-class shared_permit : public std::enable_shared_from_this<shared_permit> {
+class shared_permit final : public std::enable_shared_from_this<shared_permit>, private wait_list {
 public:
     struct origin {
         std::shared_ptr<gate> issuer;
@@ -49,35 +49,8 @@ public:
     void leave() noexcept;
 
     /// A sharer starts or resumes. No new loan is made from here on, but if one is out this says
-    /// false, and the sharer must redeem().
+    /// false, and the sharer must go through a redemption.
     [[nodiscard]] bool enter() noexcept;
-
-    /// Waits until the permit comes back, or the borrower can be given one of its own.
-    void redeem() noexcept;
-
-    /// The steps of redeem() around its waits. Waiting for the borrower alone would leave free
-    /// permits unused, so the lender also queues for one to give the borrower in place of its own.
-    class redemption {
-    public:
-        explicit redemption(shared_permit& lender) noexcept;
-
-        /// If so, the caller waits at issuer() for request(), in list(), and calls conclude().
-        [[nodiscard]] bool should_queue() const noexcept { return should_queue_; }
-        [[nodiscard]] gate& issuer() const noexcept { return *lender_.from_.issuer; }
-        [[nodiscard]] request_handle request() const noexcept { return request_; }
-        [[nodiscard]] wait_list* list() const noexcept { return &lender_.redeemers_; }
-        [[nodiscard]] refusal objection() const noexcept;
-        void conclude(refusal verdict) noexcept;
-
-        /// The caller then waits for this, which is zero unless the gate would not help.
-        [[nodiscard]] wait_group& loan_out() const noexcept { return lender_.loan_out_; }
-
-    private:
-        shared_permit& lender_;
-        request_handle request_;
-        std::uint32_t loan_ = 0;
-        bool should_queue_ = false;
-    };
 
     /// For a borrower that has ended. False if its permit has since become its own.
     [[nodiscard]] bool repay(std::uint32_t loan) noexcept;
@@ -91,6 +64,7 @@ public:
 
 private:
     friend class loans;
+    friend class redemption;
 
     // While `guarded` is set, `running_` changes only under the queue's lock. It is set while there
     // is a wait at a gate, or a loan.
@@ -99,13 +73,19 @@ private:
 
     enum class standing : std::uint8_t { running, idle, idle_for_a_time, away, lent };
 
+    // As the list of its redemptions, which wait only for as long as the loan is out.
+    [[nodiscard]] refusal objection(const waiter& /*who*/) const noexcept override {
+        return loan_ != 0 ? refusal::none : refusal::cancelled;
+    }
+    [[nodiscard]] bool after_arrival() noexcept override { return true; }
+
     bool try_adjust(std::uint64_t delta) noexcept;
     void close_loan(locked_queue& queue) noexcept;
     void publish() noexcept;
     void publish(locked_queue& queue) noexcept;
     [[nodiscard]] standing present_standing() const noexcept;
 
-    /// The shared permit whose permit this one is borrowing, or null.
+    /// The permit that this one is borrowing, or null.
     [[nodiscard]] shared_permit* creditor() const noexcept {
         return from_.loan != 0 && from_.lender->loan_ == from_.loan ? from_.lender.get() : nullptr;
     }
@@ -128,7 +108,6 @@ private:
     std::uint32_t loan_ = 0;  // the one that is out, or 0
     std::uint32_t loans_made_ = 0;
     request_handle on_loan_;  // the borrower's, valid while the loan is out
-    wait_list redeemers_;
     wait_group loan_out_;
 };
 

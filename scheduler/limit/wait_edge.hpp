@@ -26,20 +26,21 @@ struct wait_target {
     std::int32_t lending_edges = 0;
 };
 
-/// A producer's wait for a place in a group's backlog. Its `request` is in the queue of `places`,
+/// A producer's wait for a place in a group's backlog. It is `queued` in the queue of `places`,
 /// and is guarded by that lock, which may be taken under the gate's.
-struct place_wait : wait_target {
-    place_wait(semaphore_state& places, std::int64_t backlog) noexcept
-        : places(places), backlog(backlog) {}
-
-    semaphore_state& places;
-    const std::int64_t backlog;
+struct place_wait : wait_target, waiter_context {
+    semaphore_state* places = nullptr;
+    std::int64_t backlog = 0;
 };
 
 /// The requests of one group at its gate.
-struct group_waiters : wait_list {
+class group_waiters : public wait_list {
+public:
+    /// Keeps the books of the gate's loans.
+    void changed(waiter& who, int delta) noexcept final;
+
+    gate& issuer;
     wait_target all_tasks;
-    gate* issuer = nullptr;
 
     /// The permit that it may borrow, while that has a lending edge in it.
     shared_permit* lender = nullptr;
@@ -52,6 +53,10 @@ struct group_waiters : wait_list {
 
     /// The limiters of the last deadlock for which one of its requests was refused.
     std::unique_ptr<const std::string> cycle;
+
+protected:
+    explicit group_waiters(gate& at) noexcept : issuer(at) {}
+    ~group_waiters() = default;
 };
 
 /// A wait at a gate, by the holder of a permit or a descendant.
@@ -60,9 +65,8 @@ struct wait_edge {
     group_waiters* list = nullptr;
     wait_target* target = nullptr;
     place_wait* place = nullptr;  ///< If set, `target` is the whole group, any of which frees one.
-    shared_permit* local = nullptr;  ///< The waiter's permit of this gate, or an ancestor's.
-    shared_permit* foreign =
-        nullptr;  ///< The permit that it runs under, if that is another gate's.
+    shared_permit* local = nullptr;    ///< The waiter's permit of this gate, or an ancestor's.
+    shared_permit* foreign = nullptr;  ///< The permit that it runs under, if another gate's.
     bool may_lend = false;
     bool is_timed = false;
     bool may_bury_waiters = false;

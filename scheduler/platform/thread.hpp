@@ -53,9 +53,13 @@ void at_thread_exit(exit_hook& hook, void (*run)() noexcept) noexcept;
 inline constinit std::uint32_t fork_generation = 0;
 
 /// Differs between any two threads that are alive at once.
+#ifdef TOLLGATE_MODEL_PLATFORM
+[[nodiscard]] const void* thread_identity() noexcept;
+#else
 [[nodiscard]] inline const void* thread_identity() noexcept {
     static constinit thread_local char mark = 0;
     return &mark;
 }
+#endif
 
 }  // namespace tollgate::platform

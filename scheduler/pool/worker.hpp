@@ -181,11 +181,9 @@ public:
         return deque_.oldest_position();
     }
 
-    /// The task layer's: the running task, its coroutine if any, and a note to go with what is
-    /// owed.
+    /// The task layer's: the running task, and its coroutine if any.
     scope* running = nullptr;
     const scope* coroutine = nullptr;
-    void* memo = nullptr;
 
     // For the pool and its monitor.
 

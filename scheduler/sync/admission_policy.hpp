@@ -1,28 +1,49 @@
 #pragma once
 
+#include <cstdint>
+
 #include <tollgate/deadline.hpp>
 
-#include "sync/priority_queue.hpp"
 #include "sync/waiter.hpp"
 
 namespace tollgate::detail {
 
 class locked_queue;
 
-/// What a limiter adds to a semaphore's queue: priorities, a timer, and a rule that can take over
-/// from the count in deciding who is admitted. Everything here runs under the queue's lock.
+/// What a limiter puts in place of a semaphore's first-come-first-served list. It keeps the
+/// waiters, in its own order, and it can take over from the count in deciding who is admitted.
 ///
-/// The timer has no thread. One of the waiters keeps time for all, so it exists only while someone
-/// waits.
+/// It may need a timer, and that has no thread. One of the waiters keeps time for all, so the timer
+/// exists only while someone waits.
 class admission_policy {
 public:
-    /// While the queue is delegated: admits and dismisses whoever is due. It runs before every
-    /// unlock, and again if anyone arrives or notifies the queue meanwhile.
-    virtual void serve(locked_queue& queue) noexcept = 0;
+    // Outside the queue's lock, for a waiter that joins.
 
-    /// For waiters whose share is not plain. Neither may change the queue.
-    virtual void joined(waiter& /*who*/) noexcept {}
-    virtual void left(waiter& /*who*/) noexcept {}
+    /// Arrivals are linked only when they are needed. One that goes ahead of others cannot wait.
+    [[nodiscard]] virtual bool is_urgent(const waiter& /*who*/) const noexcept { return false; }
+    virtual void after_arrival(std::int64_t /*weight*/) noexcept {}
+
+    // Under it.
+
+    /// As wait_list::objection().
+    [[nodiscard]] virtual refusal objection(const waiter& /*who*/) const noexcept {
+        return refusal::none;
+    }
+    virtual void insert(waiter& who, bool in_front) noexcept = 0;
+    virtual void erase(waiter& who) noexcept = 0;
+
+    /// Whom the count is to serve next, or null if nobody waits.
+    [[nodiscard]] virtual waiter* front() const noexcept = 0;
+
+    /// The count is about to serve front().
+    virtual void count_turn() noexcept {}
+
+    /// A waiter has left of its own accord.
+    virtual void after_departure(locked_queue& /*queue*/) noexcept {}
+
+    /// While the queue is delegated to it: admits and dismisses whoever is due. It runs before
+    /// every unlock, and again if anyone arrives or notifies the queue meanwhile.
+    virtual void serve(locked_queue& queue) noexcept = 0;
 
 protected:
     admission_policy() = default;
@@ -49,7 +70,6 @@ private:
 
     waiter* timekeeper_ = nullptr;
     deadline reminder_;
-    priority_queue<waiter, &waiter::in_urgent> urgent_;  // of those whose share is plain
 };
 
 }  // namespace tollgate::detail

@@ -53,7 +53,7 @@ bool counter::add_unusual(std::int64_t delta) noexcept {
 }
 
 void counter::enqueue(waiter& newcomer) noexcept {
-    const bool may_ride = newcomer.task != nullptr && newcomer.request.is_plain();
+    const bool may_ride = newcomer.may_ride;  // a copy, since it may be gone once it has arrived
     waiter* previous = state_.arrivals.load(order::relaxed);
     do {
         newcomer.in_queue.next = previous;
@@ -93,13 +93,17 @@ bool counter::take_turn(std::int64_t weight) noexcept {
 }
 
 void counter::notify() noexcept {
+    // With nobody there it writes nothing, or every release would take the line from the producer.
+    // Whoever comes later runs a fence before it asks the policy, and so sees the caller's change.
+    platform::full_fence();
     std::int64_t word = state_.word.load(order::relaxed);
+    if ((word & (queued | locked)) == 0) return;
     bool serves = false;
     do {
         if ((word & delegated) == 0) return;  // a pause has ended already
         serves = (word & (queued | locked)) == queued;
-        // An exchange even if nobody waits: it releases the change to the next holder of the lock,
-        // however the caller made it. It acquires from the last unlock.
+        // Releases the change to the lock's holder, however the caller made it, and acquires from
+        // the last unlock.
     } while (
         !state_.word.compare_exchange(word, word | (serves ? locked : notified), order::acq_rel));
     if (serves) locked_queue(state_, locked_queue::already_locked{});
@@ -132,16 +136,25 @@ std::int64_t locked_queue::size() const noexcept {
 }
 
 void locked_queue::withdraw(waiter& who) noexcept {
-    waiter_queue::remove(state_.queue, who);
+    who.is_linked_ = false;
     if (who.list != nullptr) {
         wait_list_links::remove(*who.list, who);
-        if (who.list->on_change != nullptr) who.list->on_change(who, -1);
+        who.list->changed(who, -1);
     }
-    if (admission_policy* rules = state_.policy) {
-        if (rules->timekeeper_ == &who) rules->relieve_timekeeper();
-        who.request.is_plain() ? rules->urgent_.remove(who, who.priority) : rules->left(who);
+    if (admission_policy* const policy = state_.policy) {
+        if (policy->timekeeper_ == &who) policy->relieve_timekeeper();
+        policy->erase(who);
+    } else {
+        waiter_queue::remove(state_.queue, who);
     }
     state_.length.store(state_.length.load(order::relaxed) - 1, order::relaxed);
+}
+
+void locked_queue::turn_away(waiter& who, refusal reason) noexcept {
+    if (who.reason_to_leave_ == refusal::none) who.reason_to_leave_ = reason;
+    if (!who.is_linked_) return;
+    dismiss(who, reason);
+    if (state_.policy != nullptr) state_.policy->after_departure(*this);
 }
 
 void locked_queue::dismiss(waiter& who, refusal verdict) noexcept {
@@ -165,7 +178,7 @@ bool locked_queue::take(std::int64_t weight) noexcept {
 }
 
 bool locked_queue::admit(waiter& who) noexcept {
-    if (!take(who.weight())) return false;
+    if (!take(who.weight)) return false;
     dismiss(who, refusal::none);
     return true;
 }
@@ -175,22 +188,25 @@ void locked_queue::put_back(waiter& who) noexcept {
     state_.word.fetch_sub(counter::turn, order::relaxed);
 }
 
-void locked_queue::dismiss_heavier_than(std::int64_t weight) noexcept {
-    link_arrivals();  // again, for those who came since the caller locked and missed its news
-    for (waiter* next = state_.queue.first; next != nullptr;) {
-        waiter& who = *std::exchange(next, waiter_queue::next(*next));
-        if (who.weight() > weight) dismiss(who, refusal::too_heavy);
-    }
-}
-
 void locked_queue::link(waiter& who, bool first) noexcept {
-    (first ? waiter_queue::push_front : waiter_queue::push_back)(state_.queue, who);
+    admission_policy* const policy = state_.policy;
+    refusal objection = who.reason_to_leave_;
+    if (objection == refusal::none && who.list != nullptr) objection = who.list->objection(who);
+    if (objection == refusal::none && policy != nullptr) objection = policy->objection(who);
+    if (objection != refusal::none) {
+        who.verdict = objection;
+        return resume_after_unlock(who);
+    }
+
+    who.is_linked_ = true;
+    if (policy != nullptr) {
+        policy->insert(who, first);
+    } else {
+        (first ? waiter_queue::push_front : waiter_queue::push_back)(state_.queue, who);
+    }
     if (who.list != nullptr) {
         (first ? wait_list_links::push_front : wait_list_links::push_back)(*who.list, who);
-        if (who.list->on_change != nullptr) who.list->on_change(who, 1);
-    }
-    if (admission_policy* rules = state_.policy) {
-        who.request.is_plain() ? rules->urgent_.add(who, who.priority, first) : rules->joined(who);
+        who.list->changed(who, 1);
     }
     state_.length.store(state_.length.load(order::relaxed) + 1, order::relaxed);
 }
@@ -207,9 +223,7 @@ void locked_queue::link_arrivals() noexcept {
 }
 
 waiter* locked_queue::next_in_turn() const noexcept {
-    const list_ends<waiter>* urgent =
-        state_.policy != nullptr ? state_.policy->urgent_.due() : nullptr;
-    return urgent != nullptr ? urgent->first : state_.queue.first;
+    return state_.policy != nullptr ? state_.policy->front() : state_.queue.first;
 }
 
 /// One step. False if there is nothing to do, as of `word`.
@@ -224,15 +238,15 @@ bool locked_queue::serve_by_count(std::int64_t word) noexcept {
         dismiss(*first, refusal::closed);
         return true;
     }
-    if (!counter::has_room_for(word, first->weight())) return false;
+    if (!counter::has_room_for(word, first->weight)) return false;
     if (first->overtakable) {
         // Handing it the permit would idle the permit while the thread wakes, and every release
         // would then cost a context switch.
         state_.word.fetch_add(counter::turn, order::relaxed);
-    } else if (!take(first->weight())) {
+    } else if (!take(first->weight)) {
         return true;
     }
-    if (state_.policy != nullptr) state_.policy->urgent_.count_turn();
+    if (state_.policy != nullptr) state_.policy->count_turn();
     dismiss(*first, first->overtakable ? refusal::full : refusal::none);
     return true;
 }

@@ -50,7 +50,7 @@ public:
                add_unusual(delta);
     }
 
-    /// Lock-free. `newcomer` may be resumed before this returns.
+    /// For waiter::join(). Lock-free.
     void enqueue(waiter& newcomer) noexcept;
 
     /// For a waiter resumed with `full`, which must end its turn by take_turn() succeeding or
@@ -156,8 +156,6 @@ public:
     /// Counts those who have been woken to compete.
     [[nodiscard]] std::int64_t size() const noexcept;
 
-    [[nodiscard]] waiter* oldest() const noexcept { return state_.queue.first; }
-
     /// Hands the admitting to the semaphore's policy, and back to the count.
     void delegate() noexcept { state_.word.fetch_or(counter::delegated, order::relaxed); }
     void end_delegation() noexcept { state_.word.fetch_and(~counter::delegated, order::relaxed); }
@@ -168,10 +166,8 @@ public:
     /// Unlinks `who`, to be resumed with `verdict`. Takes nothing from the count.
     void dismiss(waiter& who, refusal verdict) noexcept;
 
-    /// The same, for a waiter whose stay may have ended already.
-    void dismiss_if_queued(waiter& who, refusal verdict) noexcept {
-        if (waiter_queue::contains(state_.queue, who)) dismiss(who, verdict);
-    }
+    /// As waiter::leave().
+    void turn_away(waiter& who, refusal reason) noexcept;
 
     /// For a waiter that is in no queue.
     void resume_after_unlock(waiter& who) noexcept;
@@ -179,10 +175,8 @@ public:
     /// Admits `who` out of turn, if enough is free.
     bool admit(waiter& who) noexcept;
 
-    /// Ends the turn of a waiter who was woken and beaten. It is first again.
+    /// Ends the turn of a waiter who was woken and beaten. It is first again, unless it must leave.
     void put_back(waiter& who) noexcept;
-
-    void dismiss_heavier_than(std::int64_t weight) noexcept;
 
     /// Brings in those who have come since it was locked.
     void link_arrivals() noexcept;

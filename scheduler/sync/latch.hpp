@@ -8,28 +8,7 @@
 
 namespace tollgate::detail {
 
-class pool;
-class scope;
 class timer;
-
-/// The work that a waiting thread may run.
-struct interest {
-    /// A job or a scope.
-    const void* target = nullptr;
-
-    /// A limit whose jobs hold the permits that it needs. It runs those only when no other thread
-    /// can be had.
-    const void* limit_tag = nullptr;
-
-    /// If set, it needs those permits only while this has a backlog.
-    const scope* on_behalf_of = nullptr;
-
-    /// None of the target's jobs lies below this position in the waiter's own deque.
-    std::uint32_t floor = 0;
-
-    /// The pool that runs the target, if that is not the waiter's own.
-    const pool* elsewhere = nullptr;
-};
 
 /// What a waiting thread needs from the pool that it belongs to, if any.
 class host {

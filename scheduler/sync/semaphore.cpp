@@ -28,9 +28,8 @@ bool semaphore::acquire_until(std::int64_t count, deadline until, detail::stop_v
         if (counter(state_).poll(count)) return true;
     } while (until != deadline::immediately() && polling.again());
 
-    const auto stay = [] { return refusal::none; };
-    return detail::sleep_for_permits(state_, count, {.until = until, .stop = stop}, stay).verdict ==
-           refusal::none;
+    const detail::wait_terms terms{.queue = &state_, .weight = count, .until = until, .stop = stop};
+    return detail::sleep_in_queue(terms) == refusal::none;
 }
 
 void semaphore::release(std::int64_t count) {

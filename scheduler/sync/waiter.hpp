@@ -1,35 +1,88 @@
 #pragma once
 
+// One protocol to wait, time out and be cancelled, for a thread, a coroutine and a queued task.
+//
+//                      join()                  whoever next locks the queue
+//     outside ----------------------> arrived ------------------------------> queued
+//        ^                               |  it has a reason to leave,            |  admitted,
+//        refused, |            resume()           v  or its list or policy objects        v  or
+//        leave()
+//        +--------------------------- dismissed <--------------------------------+
+//
+// Joining is lock-free, and every decision about a waiter is made under the queue's lock. So a
+// timeout, a cancellation and a grant cannot both win: the first to unlink the waiter owns it.
+//
+// That leaves one race. Whoever wants a waiter gone sets a flag and then locks the queue, but the
+// waiter may arrive just after. So join() reads the flags after it has arrived, and locks the queue
+// itself if one is set. Arriving and collecting the arrivals are both seq_cst, so either the sweep
+// finds the waiter, or the waiter finds the flag.
+
 #include <cstdint>
+#include <memory>
+#include <span>
+#include <stop_token>
 
 #include <tollgate/deadline.hpp>
-#include <tollgate/detail/request_handle.hpp>
+#include <tollgate/detail/request_view.hpp>
 #include <tollgate/errors.hpp>
 
+#include "platform/atomic.hpp"
 #include "sync/list.hpp"
 
 namespace tollgate::detail {
 
 /// The waiters of one queue that belong together, oldest first, such as those of one task group.
 /// Guarded by that queue's lock.
-struct wait_list : list_ends<waiter> {
-    /// If set, it is called once a waiter has joined, with 1, or left, with -1.
-    void (*on_change)(waiter& who, int delta) noexcept = nullptr;
+class wait_list : public list_ends<waiter> {
+public:
+    /// Why `who`, who is about to be linked, must leave instead.
+    [[nodiscard]] virtual refusal objection(const waiter& who) const noexcept = 0;
+
+    /// A waiter has been linked, with 1, or unlinked, with -1.
+    virtual void changed(waiter& /*who*/, int /*delta*/) noexcept {}
+
+    /// Outside the lock, after an arrival. True if objection() may now refuse someone.
+    [[nodiscard]] virtual bool after_arrival() noexcept = 0;
+
+protected:
+    wait_list() = default;
+    ~wait_list() = default;
 };
 
-struct wait_target;
+/// What a queue's policy, or a wait list, knows of one waiter. Each derives its own.
+struct waiter_context {};
 
-/// A place in a semaphore's queue. A sleeping thread and a queued task differ only in how they
-/// are woken.
-///
-/// Each stay in the queue ends once: either the waiter is withdrawn, or it is resumed. Whoever
-/// unlinks it owns it until then.
+/// What a waiter asks for, where, and for how long.
+struct wait_terms {
+    semaphore_state* queue = nullptr;
+    std::int64_t weight = 1;
+    deadline until{};
+    stop_view stop{};
+    wait_list* list = nullptr;
+    waiter_context* context = nullptr;
+    bool allows_overtaking = true;  ///< See waiter::overtakable.
+    bool may_ride = false;          ///< See waiter::may_ride.
+};
+
+/// A place in a semaphore's queue. Its kinds differ only in how they are woken.
 class waiter {
 public:
-    waiter(request_handle request, wait_list* list, int priority = 0) noexcept
-        : request(request), list(list), priority(static_cast<std::uint8_t>(priority)) {}
+    explicit waiter(const wait_terms& terms) noexcept
+        : queue(*terms.queue),
+          weight(terms.weight),
+          list(terms.list),
+          context(terms.context),
+          may_ride(terms.may_ride) {}
     waiter(const waiter&) = delete;
     waiter& operator=(const waiter&) = delete;
+
+    /// Lock-free unless it must leave at once. The waiter may be resumed, and even destroyed,
+    /// before this returns. `stop` is the token of a leave_on_stop that was made before the call,
+    /// if any.
+    void join(stop_view stop = {}) noexcept;
+
+    /// From any thread, at any time. Ends the stay unless it has ended, or as soon as it begins.
+    void leave(refusal reason) noexcept;
 
     /// Called outside the queue's lock, on whichever thread ended the stay, so it must be brief and
     /// run no user code. It may destroy the waiter.
@@ -39,25 +92,12 @@ public:
     /// earlier reminder; never means that none is needed. False if it cannot, and it is then shed.
     [[nodiscard]] virtual bool remind_at(deadline when) noexcept = 0;
 
-    /// Only for a semaphore or a plain fixed limit.
-    [[nodiscard]] std::int64_t weight() const noexcept { return request.plain_weight(); }
-
+    semaphore_state& queue;
+    const std::int64_t weight;
+    wait_list* const list;
+    waiter_context* const context;
     links<waiter> in_queue;
     links<waiter> in_list;
-    links<waiter> in_urgent;
-    const request_handle request;
-    wait_list* const list;
-
-    /// The queued task, or null for a thread.
-    void* task = nullptr;
-
-    /// What stands for this request alone, if a permit's holder may wait for it.
-    wait_target* target = nullptr;
-
-    /// Not 0 if it was admitted on a loan and so took nothing from the count.
-    std::uint32_t loan = 0;
-
-    const std::uint8_t priority;
 
     /// `none` if it has its permits; `full` if it was only woken to compete for them.
     refusal verdict = refusal::none;
@@ -66,11 +106,58 @@ public:
     /// handed them.
     bool overtakable = false;
 
+    /// Whether it may leave the announcing of its arrival to an earlier one: see
+    /// counter::enqueue().
+    const bool may_ride;
+
 protected:
     ~waiter() = default;
+
+    /// The step of join() that follows the arrival. It does not touch the waiter.
+    static void catch_up(semaphore_state& queue, wait_list* list, std::int64_t weight,
+                         bool must_link) noexcept;
+
+private:
+    friend class locked_queue;
+
+    // Under the queue's lock.
+    bool is_linked_ = false;
+    refusal reason_to_leave_ = refusal::none;
 };
 
 using waiter_queue = list_of<waiter, &waiter::in_queue>;
 using wait_list_links = list_of<waiter, &waiter::in_list>;
+
+/// Has a waiter leave when a token fires. Its destructor waits for a callback that is under way.
+class leave_on_stop {
+public:
+    leave_on_stop(const std::stop_token& token, waiter& who) noexcept
+        : callback_(token, leaver{&who}) {}
+
+private:
+    struct leaver {
+        waiter* who;
+        void operator()() const noexcept { who->leave(refusal::cancelled); }
+    };
+    using callback = std::stop_callback<leaver>;
+
+    /// Tells ThreadSanitizer that the destructor waited. In a sanitized program the linker may pair
+    /// that program's copy of request_stop() with our own unsanitized copy of the wait. Which word
+    /// of the callback they meet on is not public.
+    struct acquire_every_word {
+        void operator()([[maybe_unused]] callback* ended) const noexcept {
+#if !defined(TOLLGATE_THREAD_SANITIZER) && !defined(TOLLGATE_MODEL_PLATFORM)
+            if (__tsan_acquire == nullptr) return;
+            const std::span bytes = std::as_writable_bytes(std::span(ended, 1));
+            for (std::size_t at = 0; at < bytes.size(); at += sizeof(int)) {
+                __tsan_acquire(&bytes[at]);
+            }
+#endif
+        }
+    };
+
+    std::unique_ptr<callback, acquire_every_word> annotation_{&callback_};
+    callback callback_;  // destroyed first
+};
 
 }  // namespace tollgate::detail

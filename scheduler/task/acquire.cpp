@@ -4,6 +4,7 @@
 #include <tollgate/this_task.hpp>
 
 #include "limit/pending_request.hpp"
+#include "pool/scope.hpp"
 #include "sync/either_stop.hpp"
 
 namespace tollgate {
@@ -15,25 +16,23 @@ permit limiter::acquire(const detail::request_view& wanted) const {
 }
 
 permit limiter::try_acquire_until(deadline until, const detail::request_view& wanted) const {
-    // The usual request needs no screening: it is never too heavy, and a closed count offers
-    // nothing.
     const bool is_usual =
         wanted.weight == 1 && wanted.priority == 0 && !wanted.stop.stop_possible();
-    if (is_usual && gate_->is_plain() && gate_->take(1)) return issue(refusal::none, 1);
+    if (is_usual && gate_->try_acquire_one(detail::caching::off)) return admitted(1);
 
-    detail::pending_request entry(*gate_, wanted, !until.is_never());
-    const detail::request_handle request = entry.get();
-    refusal verdict = gate_->screen(request, wanted.stop);
-    if (verdict == refusal::none && !gate_->admit_soon(request, nullptr)) {
-        const detail::either_stop stop(wanted.stop, this_task::stop_token());
-        const auto stay = [] { return refusal::none; };
-        const detail::interest needs{.limit_tag = gate_.get()};
-        const detail::wait_terms terms{
-            .until = until, .stop = stop.view(), .needs = &needs, .priority = wanted.priority};
-        verdict = gate_->wait(request, terms, stay).verdict;
-        if (verdict == refusal::none) gate_->count(verdict);
+    detail::gate::check(wanted);
+    detail::pending_request request(*gate_, wanted, !until.is_never());
+    refusal verdict = request.screen();
+    if (verdict == refusal::none) {
+        verdict = wanted.stop.stop_requested() ? refusal::cancelled
+                                               : request.try_acquire(detail::effort::polling);
     }
-    return issue(verdict, entry.take());
+    if (verdict == refusal::full) {
+        const detail::either_stop stop(wanted.stop, this_task::stop_token());
+        const detail::interest needs{.limit_tag = gate_.get()};
+        verdict = request.sleep(request.terms({.until = until, .stop = stop.view()}), &needs);
+    }
+    return issue(verdict, request);
 }
 
 }  // namespace tollgate

@@ -11,6 +11,7 @@
 
 #include "limit/pending_request.hpp"
 #include "task/awaiters.hpp"
+#include "task/interruption.hpp"
 
 namespace tollgate {
 namespace detail {
@@ -81,7 +82,7 @@ task<refusal> await_start(chain* links, live_request* record, deadline until,
 }  // namespace
 }  // namespace detail
 
-using detail::queue_stay;
+using detail::queue_awaiter;
 
 task<> semaphore::async_acquire(std::int64_t count) {
     return [](task<bool> attempt) -> task<> {
@@ -95,11 +96,10 @@ task<bool> semaphore::async_acquire_until(std::int64_t count, deadline until,
     if (stop.stop_requested() || this_task::stop_requested()) co_return false;
     if (try_acquire(count)) co_return true;
     if (detail::has_passed(until)) co_return false;
-    const auto stay_on = [] { return refusal::none; };
-    queue_stay stay(state_, nullptr, count, {.until = until, .stop = stop},
-                    queue_stay::cancellation::heeded, stay_on);
-    const detail::admission result = co_await stay;
-    co_return result.verdict == refusal::none;
+    queue_awaiter stay({.queue = &state_, .weight = count, .until = until, .stop = stop},
+                       queue_awaiter::cancellation::heeded);
+    const refusal verdict = co_await stay;
+    co_return verdict == refusal::none;
 }
 
 task<permit> limiter::async_acquire(const detail::request_view& wanted) const {
@@ -116,29 +116,26 @@ task<permit> limiter::async_try_acquire_until(deadline until,
 task<permit> limiter::acquire_later(limiter self, request kept, deadline until, bool throws) {
     detail::gate& gate = *self.gate_;
     const detail::request_view wanted = kept;
-    detail::pending_request entry(gate, wanted, !until.is_never());
-    refusal verdict = gate.screen(entry.get());
+    detail::pending_request asked(gate, wanted, !until.is_never());
+    refusal verdict = asked.screen();
     if (verdict == refusal::none) {
         const bool is_stopped = wanted.stop.stop_requested() || this_task::stop_requested();
-        verdict = is_stopped ? refusal::cancelled : gate.try_admit(entry.get());
+        verdict = is_stopped ? refusal::cancelled : asked.try_acquire(detail::effort::exhaustive);
     }
     if (verdict == refusal::full && detail::has_passed(until)) verdict = refusal::timed_out;
     const bool must_wait = verdict == refusal::full;
     if (must_wait) {
-        const auto stay_on = [] { return refusal::none; };
-        queue_stay stay(gate.permits(), &gate, entry.get(),
-                        {.until = until, .stop = wanted.stop, .priority = wanted.priority},
-                        queue_stay::cancellation::heeded, stay_on);
-        const detail::admission result = co_await stay;
-        verdict = result.verdict;
+        queue_awaiter stay(asked.terms({.until = until, .stop = wanted.stop}),
+                           queue_awaiter::cancellation::heeded);
+        verdict = co_await stay;
     }
-    permit result = self.issue(verdict, entry.take());
+    permit result = self.issue(verdict, asked);
     if (must_wait && result) {
         // It may have waited for a thread since it was admitted, and so may many others.
-        if (!gate.is_plain() && gate.rules().links().has_rate()) {
+        if (detail::chain* const rates = gate.rates()) {
             result.report(outcome::ignored);  // in case it never starts
-            task<refusal> start = detail::await_start(&gate.rules().links(),
-                                                      &result.request_.record(), until, kept.stop);
+            task<refusal> start =
+                detail::await_start(rates, &result.request_.record(), until, kept.stop);
             verdict = co_await start;
         }
         gate.count(verdict);

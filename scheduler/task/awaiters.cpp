@@ -1,75 +1,53 @@
 #include "task/awaiters.hpp"
 
+#include "limit/redemption.hpp"
+
 namespace tollgate::detail {
 
-queue_stay::queue_stay(semaphore_state& state, gate* issuer, request_handle request,
-                       const wait_terms& terms, cancellation with_task,
-                       function_ref<refusal()> on_queued) noexcept
-    : waiter(request, terms.list, terms.priority),
-      state_(state),
-      issuer_(issuer),
-      terms_(terms),
-      with_task_(with_task),
-      on_queued_(on_queued) {
-    target = terms.target;
-}
-
-void queue_stay::await_suspend(promise_core& waiting) {
+void queue_awaiter::await_suspend(promise_core& waiting) {
     driver_ = &driver::of(waiting);
     const std::stop_token* task_stop =
         with_task_ == cancellation::heeded ? &driver_->stop_token() : nullptr;
-    since_ = platform::now();
     reliance_.begin(driver_->home());
     driver_->suspend(waiting.self);
-    if (issuer_ != nullptr) {
-        issuer_->enqueue(*this);
-    } else {
-        counter(state_).enqueue(*this);
-    }
+    join();
 
-    // Each of these may end the stay, and does nothing if it has ended.
-    if (task_stop != nullptr) ring_on(*task_stop);
-    if (terms_.stop.stop_possible()) on_request_stop_.emplace(terms_.stop.token(), ringer{this});
-    if (const refusal reason = on_queued_(); reason != refusal::none) ring(reason);
+    // It is not resumed before this returns, so these may follow the joining.
+    if (task_stop != nullptr) on_task_stop_.emplace(*task_stop, static_cast<waiter&>(*this));
+    if (stop_.stop_possible()) on_request_stop_.emplace(stop_.token(), static_cast<waiter&>(*this));
     try {
-        ring_at(driver_->home(), terms_.until);
+        if (!until_.is_never()) driver_->home().arm(*this, until_);
     } catch (...) {
         failure_ = std::current_exception();
-        ring(refusal::cancelled);
+        leave(refusal::cancelled);
     }
 }
 
-admission queue_stay::await_resume() {
+refusal queue_awaiter::await_resume() {
     on_request_stop_.reset();
-    silence();
+    on_task_stop_.reset();
+    if (!until_.is_never()) driver_->home().timers().disarm(*this);
     reminder_.silence(driver_->home());
-    if (issuer_ != nullptr && request.is_plain()) issuer_->count_wait(platform::now() - since_);
     if (failure_ && verdict != refusal::none) std::rethrow_exception(failure_);
-    return {.verdict = verdict, .loan = loan};
+    return verdict;
 }
 
-bool queue_stay::remind_at(deadline when) noexcept {
-    return reminder_.set(driver_->home(), state_, when);
-}
-
-void queue_stay::ring(refusal reason) noexcept {
-    locked_queue(state_).dismiss_if_queued(*this, reason);
+bool queue_awaiter::remind_at(deadline when) noexcept {
+    return reminder_.set(driver_->home(), queue, when);
 }
 
 namespace {
 
 /// `lent` is asked when the coroutine starts, and may say that there is nothing to wait for.
 template <std::invocable Lent>
-task<> redeem(Lent lent) {
+task<> redeem_later(Lent lent) {
     shared_permit* const permit = lent();
     if (permit == nullptr) co_return;
-    shared_permit::redemption redeeming(*permit);
-    if (redeeming.should_queue()) {
-        const auto objection = [&] { return redeeming.objection(); };
-        queue_stay stay(redeeming.issuer().permits(), &redeeming.issuer(), redeeming.request(),
-                        {.list = redeeming.list()}, queue_stay::cancellation::ignored, objection);
-        const admission result = co_await stay;
-        redeeming.conclude(result.verdict);
+    redemption redeeming(*permit);
+    if (const std::optional<wait_terms> terms = redeeming.terms()) {
+        queue_awaiter stay(*terms, queue_awaiter::cancellation::ignored);
+        const refusal verdict = co_await stay;
+        redeeming.conclude(verdict);
     }
     while (!redeeming.loan_out().is_zero()) {
         wait_group_awaiter news(redeeming.loan_out());
@@ -80,11 +58,11 @@ task<> redeem(Lent lent) {
 }  // namespace
 
 task<> async_redeem(shared_permit& lent) {
-    return redeem([&lent] { return &lent; });
+    return redeem_later([&lent] { return &lent; });
 }
 
 task<> come_back(blocking_guard& away) {
-    return redeem([&away] { return away.end(); });
+    return redeem_later([&away] { return away.end(); });
 }
 
 }  // namespace tollgate::detail

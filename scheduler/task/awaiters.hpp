@@ -9,7 +9,6 @@
 #include "limit/gate.hpp"
 #include "sync/wait_group.hpp"
 #include "task/driver.hpp"
-#include "task/interruption.hpp"
 #include "task/reminder.hpp"
 
 namespace tollgate::detail {
@@ -71,40 +70,36 @@ private:
     reliance reliance_;
 };
 
-/// A coroutine's stay in a semaphore's queue: sleep_for_permits() with no thread.
-class queue_stay final : public native_awaiter, private waiter, private interruption {
+/// A coroutine's stay in a semaphore's queue: sleep_in_queue() with no thread.
+class queue_awaiter final : public native_awaiter, private waiter, private timer {
 public:
     enum class cancellation : bool { ignored, heeded };
 
-    /// `issuer` is the gate that `state` belongs to, if any. `with_task` says what the cancellation
-    /// of the coroutine's own task does.
-    queue_stay(semaphore_state& state, gate* issuer, request_handle request,
-               const wait_terms& terms, cancellation with_task,
-               function_ref<refusal()> on_queued) noexcept;
+    /// `with_task` says what the cancellation of the coroutine's own task does.
+    queue_awaiter(const wait_terms& terms, cancellation with_task) noexcept
+        : waiter(terms), until_(terms.until), stop_(terms.stop), with_task_(with_task) {}
 
     static bool await_ready() noexcept { return false; }
     void await_suspend(promise_core& waiting);
-    admission await_resume();
+    refusal await_resume();
 
 private:
     void resume() noexcept override { driver_->wake(); }
     bool remind_at(deadline when) noexcept override;
-    void ring(refusal reason) noexcept override;
+    void expire() noexcept override { leave(refusal::timed_out); }
 
-    semaphore_state& state_;
-    gate* const issuer_;
-    const wait_terms terms_;
+    const deadline until_;
+    const stop_view stop_;
     const cancellation with_task_;
-    const function_ref<refusal()> on_queued_;
     driver* driver_ = nullptr;
     reliance reliance_;
-    deadline::clock::time_point since_;
     reminder reminder_;  // under the queue's lock
-    std::optional<std::stop_callback<ringer>> on_request_stop_;
+    std::optional<leave_on_stop> on_task_stop_;
+    std::optional<leave_on_stop> on_request_stop_;
     std::exception_ptr failure_;
 };
 
-/// shared_permit::redeem() without blocking a thread.
+/// redeem() without blocking a thread.
 task<> async_redeem(shared_permit& lent);
 
 /// Ends a blocking guard without blocking a thread.

@@ -56,7 +56,7 @@ void group::begin_cancelling() noexcept {
         const std::lock_guard guard(lock());
         has_news_.store(true, order::relaxed);
     }
-    dismiss_waiters(refusal::cancelled);
+    sweep_backlog();
 }
 
 /// Pins the next child to cancel. With none left it fires the stop token, and gives null. It does
@@ -80,7 +80,7 @@ group* group::continue_cancelling() noexcept {
 
 void group::close() noexcept {
     closed_.store(true, order::seq_cst);  // pairs with objection()
-    dismiss_waiters(refusal::closed);
+    sweep_backlog();
 }
 
 /// An outside producer that is turned away knows it. A child that one of the group's own tasks
@@ -97,23 +97,10 @@ void group::close() noexcept {
     return refusal::closed;
 }
 
-/// Closing turns away producers. Cancelling drops the backlog too.
-void group::dismiss_waiters(refusal reason) noexcept {
+void group::sweep_backlog() noexcept {
     if (!gate_) return;
-    const auto sweep = [reason](locked_queue& queue, const wait_list& list) {
-        for (waiter* next = list.first; next != nullptr;) {
-            waiter& each = *std::exchange(next, wait_list_links::next(*next));
-            if (each.task == nullptr || reason == refusal::cancelled) queue.dismiss(each, reason);
-        }
-    };
     const pin alive(*this);
-    pool_->low_water().notify_all();
-    if (backlog_ > 0) {
-        locked_queue queue(queues_->places);
-        sweep(queue, queues_->at_backlog);
-    }
-    locked_queue queue(gate_->permits());
-    sweep(queue, queues_->at_gate);
+    backlog_->sweep();
 }
 
 [[gnu::noinline]] bool group::cancel_if_due() noexcept {

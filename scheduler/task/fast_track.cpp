@@ -48,8 +48,8 @@ struct fast_track::marker : task_record {
     fast_track& track;
 };
 
-fast_track::fast_track(group& home) noexcept
-    : home_(home), size_(std::min<std::int64_t>(ring::capacity, home.backlog_ - 1)) {}
+fast_track::fast_track(backlog& line) noexcept
+    : line_(line), size_(std::min<std::int64_t>(ring::capacity, line.capacity() - 1)) {}
 
 bool fast_track::has_paid_off(std::int64_t tasks) const noexcept {
     return static_cast<std::int64_t>(ring_.taken() - opened_at_) > tasks;
@@ -57,23 +57,29 @@ bool fast_track::has_paid_off(std::int64_t tasks) const noexcept {
 
 void fast_track::open() noexcept {
     opened_at_ = ring_.taken();
-    counter places(home_.queues_->places);
+    counter places(line_.places_);
     if (places.has_waiters()) return;
     if (!keep_pace([&] { return places.poll(size_ + 1); }, [&] { return places.count(); })) return;
-    const std::lock_guard guard(lock_);
+    std::unique_lock guard(lock_);
     try {
-        home_.enqueue_marker(
-            [this]() -> task_record* { return marker_ = make_recycled<marker>(*this); });
+        pending_request request(line_.issuer, request_view(), false);
+        line_.enqueue(request, {},
+                      [this]() -> task_record* { return marker_ = make_recycled<marker>(*this); });
     } catch (const std::bad_alloc&) {
         places.add(size_);
         return;
     }
     room_ = 0;
     is_in_use_.store(true, order::relaxed);
-    home_.gate_->reveal(*this);
+    line_.issuer.reveal(*this);
     // After the marker has arrived, so that a finisher sees whatever is queued ahead of it.
     // Release: pairs with is_open().
     is_open_.store(true, order::release);
+    guard.unlock();
+    // A producer that has just begun to wait for a place has either seen the track, or is seen
+    // here.
+    platform::full_fence();
+    if (places.has_waiters()) close();
 }
 
 bool fast_track::await_room() noexcept {
@@ -83,26 +89,33 @@ bool fast_track::await_room() noexcept {
     };
     // Until the tickets ahead of the marker have gone, progress shows in the places that they free.
     const auto progress = [&] {
-        return static_cast<std::int64_t>(ring_.taken()) + counter(home_.queues_->places).count();
+        return static_cast<std::int64_t>(ring_.taken()) + counter(line_.places_).count();
     };
-    const bool keeps_out_a_producer = counter(home_.queues_->places).has_waiters();
+    const bool keeps_out_a_producer = counter(line_.places_).has_waiters();
     if (keeps_out_a_producer || (!has_batch() && !keep_pace(has_batch, progress))) close();
     return is_open_.load(order::relaxed);
 }
 
-void fast_track::push(task_record& task) noexcept {
+bool fast_track::try_push(task_maker make) {
+    if (!is_open_.load(order::relaxed) || (room_ == 0 && !await_room())) return false;
+    task_record& task = *make();
+    task.request = 1;
+    const bool has_future = task.sort == task_record::kind::future;
+    line_.home_.adopt(task);
     // It cannot be full: we alone push, and has_room() has counted.
     std::ignore = ring_.push(task);
     --room_;
-    home_.pool_->fences().light();  // pairs with close()
+    line_.pool_.fences().light();  // pairs with close()
     if (!is_open_.load(order::relaxed)) [[unlikely]] {
         const std::lock_guard guard(lock_);
         flush();
     }
+    if (has_future) close();  // whoever waits for it must find it in the queue
+    return true;
 }
 
-bool fast_track::pass_on(worker& self) noexcept {
-    const counter permits(home_.gate_->permits());
+bool fast_track::take_next(worker& self) noexcept {
+    const counter permits(line_.issuer.queue());
     // Asked between reading the ring's head and claiming it, so a flush fails the claim.
     const auto is_our_turn = [&] { return is_open() && !permits.is_crowded(); };
     for (auto waited = pace_time.zero(); waited < pace_time; waited += look_interval) {
@@ -119,16 +132,16 @@ bool fast_track::pass_on(worker& self) noexcept {
 }
 
 void fast_track::close_now() noexcept {
-    const group::pin alive(home_);  // the marker may be all that the group is waiting for
+    const group::pin alive(line_.home_);  // the marker may be all that the group is waiting for
     const std::lock_guard guard(lock_);
     if (!is_open_.load(order::relaxed)) return;
     is_open_.store(false, order::relaxed);
     // Now each push is either where we can see it, or will see that the track is closed.
-    home_.pool_->fences().heavy();
+    line_.pool_.fences().heavy();
     withdraw_marker();
     flush();
-    home_.gate_->conceal(*this);
-    counter(home_.queues_->places).add(size_);
+    line_.issuer.conceal(*this);
+    counter(line_.places_).add(size_);
     is_in_use_.store(false, order::release);  // pairs with close()
 }
 
@@ -139,18 +152,20 @@ void fast_track::flush() noexcept {
     while (count == 0 && !ring_.looks_empty()) count = ring_.take(taken);
     const auto flushed = static_cast<std::int64_t>(count);
     const auto left = static_cast<std::int64_t>(ring_.taken());
-    home_.gate_->count_admissions(left - flushed - counted_.exchange(left, order::relaxed));
-    for (job* each : std::span(taken).first(count)) home_.requeue(static_cast<task_record&>(*each));
+    line_.issuer.count_admissions(left - flushed - counted_.exchange(left, order::relaxed));
+    for (job* each : std::span(taken).first(count)) line_.requeue(static_cast<task_record&>(*each));
 }
 
 void fast_track::withdraw_marker() noexcept {
     marker* const ended = std::exchange(marker_, nullptr);
-    if (home_.withdraw_ticket(*ended)) recycle()(ended);  // otherwise it is on its way to run
+    if (line_.withdraw(*ended)) recycle()(ended);  // otherwise it is on its way to run
 }
 
-gate::hidden_queue::tally fast_track::count() const noexcept {
-    return {.waiting = static_cast<std::int64_t>(ring_.size()) - 1,  // the marker is in the queue
-            .admitted = static_cast<std::int64_t>(ring_.taken()) - counted_.load(order::relaxed)};
+void fast_track::add_to(limiter_stats& figures) const noexcept {
+    // The marker is in the queue, and is nobody's request.
+    const auto hidden = static_cast<std::int64_t>(ring_.size()) - 1;
+    figures.waiting = std::max<std::int64_t>(figures.waiting + hidden, 0);
+    figures.admitted += static_cast<std::int64_t>(ring_.taken()) - counted_.load(order::relaxed);
 }
 
 }  // namespace tollgate::detail

@@ -11,21 +11,25 @@
 
 namespace tollgate::detail {
 
+class backlog;
 class worker;
 
-/// A cache of the tail of a group's backlog, for a stream of small tasks at a plain gate. The owner
-/// puts tasks in a ring with plain stores, and a task that ends passes its permit straight to the
-/// next. Neither touches the gate's queue.
+/// A cache of the tail of a group's backlog, for a stream of small tasks at a fixed limit. The
+/// owner puts tasks in a ring with plain stores, and a task that ends passes its permit straight to
+/// the next. Neither touches the gate's queue.
 ///
 /// The ring is represented in that queue by one *marker*, an ordinary ticket. Whatever happens to
 /// the marker, and whatever else is out of the ordinary, *closes* the track: its tasks become
 /// tickets, in order, and the usual rules take over.
+///
+/// Handing over through the queue alone was tried, and costs three and a half times as much: the
+/// producer and two workers then take turns at the queue's lock, the places and each ticket.
 class fast_track final : public gate::hidden_queue, public recycled<fast_track> {
 public:
     /// Smaller backlogs gain too little to pay for the process fence that closes a track.
     static constexpr std::int64_t least_backlog = 32;
 
-    explicit fast_track(group& home) noexcept;
+    explicit fast_track(backlog& line) noexcept;
 
     [[nodiscard]] bool is_open() const noexcept {
         return is_open_.load(order::acquire);  // pairs with open()
@@ -39,16 +43,16 @@ public:
     /// Does nothing unless places are coming free quickly.
     void open() noexcept;
 
-    /// False if the track is closed, or closes it because tasks are too slow.
-    [[nodiscard]] bool has_room() noexcept {
-        return is_open_.load(order::relaxed) && (room_ > 0 || await_room());
-    }
-    void push(task_record& task) noexcept;
+    /// False, with `make` not called, if the track is closed or closes because tasks are too slow.
+    [[nodiscard]] bool try_push(task_maker make);
 
     // For anyone.
 
-    /// For a task that has ended with a permit of weight 1. True if the next task has it now.
-    [[nodiscard]] bool pass_on(worker& self) noexcept;
+    /// For a task that has ended. True if the next task has its permit now.
+    [[nodiscard]] bool pass_on(raw_permit permit, worker& self) noexcept {
+        return is_open() && permit.held && permit.loan == 0 && permit.request.plain_weight() == 1 &&
+               take_next(self);
+    }
 
     /// When it returns, all that was pushed before is in the gate's queue or has been admitted.
     void close() noexcept {
@@ -60,7 +64,7 @@ public:
         if (is_open() && ring_.looks_empty()) close_now();
     }
 
-    [[nodiscard]] tally count() const noexcept override;
+    void add_to(limiter_stats& figures) const noexcept override;
 
 private:
     using ring = basic_lane<88>;  // as many as fit a block of task memory
@@ -68,6 +72,7 @@ private:
     struct marker;
 
     bool await_room() noexcept;
+    bool take_next(worker& self) noexcept;
     void close_now() noexcept;
     void flush() noexcept;
     void withdraw_marker() noexcept;
@@ -76,7 +81,7 @@ private:
     std::uint64_t opened_at_ = 0;  // the owner's
     std::int64_t room_ = 0;        // the owner's: pushes that are sure to fit
 
-    alignas(cache_line) group& home_;
+    alignas(cache_line) backlog& line_;
     const std::int64_t
         size_;  // places in the backlog that it holds while open, beside the marker's
     atomic<bool> is_open_;

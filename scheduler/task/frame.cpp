@@ -3,9 +3,18 @@
 #include <tuple>
 #include <utility>
 
+#include "limit/redemption.hpp"
+#include "sync/sleeper.hpp"
 #include "task/group.hpp"
 
 namespace tollgate::detail {
+
+void redeem(shared_permit& lent) noexcept {
+    redemption steps(lent);
+    const interest needs{.limit_tag = &steps.issuer()};
+    if (const auto terms = steps.terms()) steps.conclude(sleep_in_queue(*terms, &needs));
+    steps.loan_out().wait({}, &needs);
+}
 
 frame::frame(frame& starter, taking_over /*tag*/) noexcept
     : group_(std::exchange(starter.group_, nullptr)),
@@ -149,7 +158,7 @@ shared_permit* blocking_guard::end() noexcept {
 }
 
 blocking_guard::~blocking_guard() {
-    if (shared_permit* lent = end()) lent->redeem();
+    if (shared_permit* lent = end()) redeem(*lent);
 }
 
 }  // namespace tollgate::detail

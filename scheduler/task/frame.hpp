@@ -16,6 +16,9 @@ namespace tollgate::detail {
 
 class group;
 
+/// Sleeps until a permit that is out on loan is back, for a sharer whose enter() said false.
+void redeem(shared_permit& lent) noexcept;
+
 /// A running task, on the stack of the thread that started it. The branches of its joins belong to
 /// it, on whatever thread they run.
 class frame final : public scope {
@@ -72,19 +75,17 @@ public:
     /// A thread stops or starts running under its permit.
     void leave() noexcept;
     void enter() noexcept {
-        if (shared_permit* lent = begin_entry()) lent->redeem();
+        if (shared_permit* lent = begin_entry()) redeem(*lent);
     }
 
     /// As enter(), but returns the permit if it is out on loan, for the caller to redeem.
     [[nodiscard]] shared_permit* begin_entry() noexcept;
 
-    /// The record of its own permit, or null if it has none or needs none.
-    [[nodiscard]] live_request* record() const noexcept {
-        return permit_.held && !permit_.request.is_plain() ? &permit_.request.record() : nullptr;
+    /// The request that its own permit was given for. With no permit, a bare weight of 0.
+    [[nodiscard]] request_handle request() const noexcept {
+        return permit_.held ? permit_.request : request_handle();
     }
-    void discount() const noexcept {
-        if (live_request* own = record()) own->discount();
-    }
+    void discount() const noexcept { detail::discount(request()); }
 
     /// Only while none of its branches is running.
     [[nodiscard]] raw_permit exchange_permit(raw_permit next) noexcept {

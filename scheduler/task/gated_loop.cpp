@@ -14,8 +14,8 @@ group_options without_backlog(group_options options) {
     return options;
 }
 
-bool is_plain(const limiter& gate) noexcept {
-    return access::gate_of(gate)->is_plain();
+bool has_reusable_permits(const limiter& gate) noexcept {
+    return access::gate_of(gate)->has_reusable_permits();
 }
 
 template <class Items, class Steps>
@@ -39,10 +39,10 @@ void run_indexed(std::size_t size, const limiter& gate, const group_options& opt
 
 }  // namespace
 
-// A policy may serve a backlog in any order, and a plain gate by priority.
+// A strategy may serve a backlog in any order, and a fixed limit by priority.
 gated_loop::gated_loop(const limiter& gate, const group_options& options, bool is_ordered)
-    : group_(gate, is_ordered && !is_plain(gate) ? without_backlog(options) : options),
-      ignores_priority_(is_ordered && is_plain(gate) && options.backlog > 0) {
+    : group_(gate, is_ordered && !has_reusable_permits(gate) ? without_backlog(options) : options),
+      ignores_priority_(is_ordered && has_reusable_permits(gate) && options.backlog > 0) {
     new (output_.room()) sequencer;
     access::group_of(group_).adopt_float_modes();
 }
@@ -83,7 +83,7 @@ bool gated_loop::spawn(const request_view& wanted, task_maker make) {
 
 void for_each_index(std::size_t size, const limiter& gate, const group_options& options,
                     function_ref<void(std::size_t)> f) {
-    if (!is_plain(gate)) {  // then each item needs a permit of its own
+    if (!has_reusable_permits(gate)) {  // then each item needs a permit of its own
         gated_loop loop(gate, options);
         return loop.run([&] {
             for (std::size_t index = 0; index < size; ++index) {
@@ -100,8 +100,8 @@ void for_each_index(std::size_t size, const limiter& gate, const group_options& 
 
 bool stream_indices(std::size_t size, const limiter& gate, const group_options& options,
                     stream_steps steps) {
-    if (is_plain(gate)) run_indexed<index_stream>(size, gate, options, steps);
-    return is_plain(gate);
+    if (has_reusable_permits(gate)) run_indexed<index_stream>(size, gate, options, steps);
+    return has_reusable_permits(gate);
 }
 
 void gated_loop::append(outlet& added) noexcept {

@@ -64,8 +64,9 @@ group::extras::extras(group& owner, const group_options& options)
 /// `parent` is the task that it is nested in, if any.
 [[gnu::noinline]] void group::configure(const limiter* gate, const group_options* options,
                                         frame* parent) {
+    std::int64_t places = 0;
     if (options != nullptr) {
-        backlog_ = in_range("a backlog", options->backlog, 0, semaphore_state::max_count);
+        places = in_range("a backlog", options->backlog, 0, semaphore_state::max_count);
         keeps_going_ = options->keep_going;
         lends_ = options->lend;
         if (options->stop.stop_possible() || !options->deadline.is_never() || options->on_error) {
@@ -74,8 +75,9 @@ group::extras::extras(group& owner, const group_options& options)
     }
     if (gate != nullptr) {
         gate_ = access::gate_of(*gate);
-        // If a later step throws, these hold nothing yet that needs destroying.
-        new (queues_.room()) group_queues(*gate_, backlog_);
+        // If a later step throws, this holds nothing yet that needs destroying.
+        new (backlog_.room()) backlog(*this, *pool_, *gate_, places);
+        if (pool_->fences().asymmetric()) caching_ = caching::on;
     }
     const group* const outer = parent != nullptr ? parent->owner() : nullptr;
     if (outer != nullptr && (outer->gate_ || outer->has_inherited_permits())) {
@@ -139,13 +141,10 @@ group::~group() {
         extras_->on_stop.reset();
         if (!extras_->until.is_never()) pool_->timers().disarm(*extras_);
     }
-    if (gate_) queues_->timekeeper.silence(*pool_);
     unfinished_.wait({}, nullptr);  // for a parent that was in the middle of cancelling it
     disown_children();
-    return_credit();
     delete stop_.load(order::relaxed);
-    delete track();
-    if (gate_) queues_->~group_queues();
+    if (gate_) backlog_->~backlog();
     if (errors_.is_empty()) return;
     if (const std::exception_ptr error = errors_.uncollected(keeps_going_)) pool_->report(error);
 }
@@ -180,7 +179,7 @@ void group::execute(job& work, worker& self) noexcept {
 }
 
 [[gnu::noinline]] void group::execute_in_full(task_record& task, worker& self) noexcept {
-    if (!task.request.is_plain() && postpone_start(*this, *pool_, task)) return;
+    if (gate_ && gate_->rates() != nullptr && postpone_start(*this, *pool_, task)) return;
     if (enclosing_permit_ != nullptr && !std::exchange(task.has_entered, true) &&
         !enclosing_permit_->enter() && defer(task))
         return;
@@ -201,59 +200,19 @@ void group::execute(job& work, worker& self) noexcept {
         if (enclosing_permit_ != nullptr && running.owner() != nullptr) enclosing_permit_->leave();
     }
     const raw_permit permit = running.exchange_permit({});
-    if (future != nullptr) {
-        release(permit);
-        future_core::finish(*future);
-    } else if (!permit.request.is_plain()) {
-        release(permit);
-    } else if (permit.held) {
-        release_cached(permit, self);
-    }
+    fast_track* const track = gate_ && future == nullptr ? backlog_->track() : nullptr;
+    if (track == nullptr || !track->pass_on(permit, self)) release(permit, caching_);
+    if (future != nullptr) future_core::finish(*future);
     self.owe(*this);
 }
 
-void group::release(raw_permit permit) noexcept {
-    if (permit.held) {
-        if (fast_track* ahead = track()) ahead->close_if_empty();
-        const bool is_repaid = permit.loan != 0 && lender_->repay(permit.loan);
-        // A borrower's record knows what it has of its own.
-        if (!is_repaid || !permit.request.is_plain()) gate_->release(permit.request);
-    } else if (gate_) {
-        gate_->discard(permit.request);
-    }
-}
-
-void group::release_cached(raw_permit permit, worker& self) noexcept {
-    fast_track* const ahead = track();
-    if (ahead != nullptr && ahead->is_open() && permit.loan == 0 &&
-        permit.request.plain_weight() == 1 && ahead->pass_on(self)) {
-        return;
-    }
-    if (self.memo == nullptr && ahead == nullptr && pool_->fences().asymmetric())
-        self.memo = gate_->claim_slot();
-    if (self.memo == nullptr || permit.loan != 0) return release(permit);
-    gate_->release(permit.request.plain_weight(), *static_cast<gate::slot*>(self.memo));
-}
-
-void group::settle(worker& self, std::int64_t finished) noexcept {
-    if (self.memo != nullptr) {
-        gate_->free_slot(*static_cast<gate::slot*>(std::exchange(self.memo, nullptr)));
-    }
-    unfinished_.finish(finished);
-}
-
-void group::return_credit() noexcept {
-    if (credit_ != nullptr) gate_->free_slot(*std::exchange(credit_, nullptr));
-}
-
 void group::throw_refusal(refusal reason, request_handle request) {
-    const auto [link, why] = gate_->blame(request, reason);
+    const auto [link, why] = gate_->policy().blame(request, reason);
     if (reason != refusal::would_deadlock) throw admission_error(reason, link, why);
     std::string cause;
     {
-        const locked_queue queue(gate_->permits());
-        if (queues_->at_gate.cycle)
-            cause = "those tasks hold the permits of " + *queues_->at_gate.cycle;
+        const locked_queue queue(gate_->queue());
+        if (backlog_->cycle) cause = "those tasks hold the permits of " + *backlog_->cycle;
     }
     throw admission_error(reason, link, cause.empty() ? why : cause);
 }
@@ -333,7 +292,7 @@ bool group::sleep(wait_group& unfinished, const void* target, deadline until) no
 }
 
 bool group::await(wait_group& unfinished, task_record* task, deadline until) noexcept {
-    if (fast_track* ahead = track()) ahead->close_if_empty();
+    if (gate_) backlog_->close_track_if_empty();
     const blocking_guard away(*this, task != nullptr ? future_core::target_of(*task) : nullptr,
                               !until.is_never());
     const void* target =
@@ -367,7 +326,6 @@ wait_result group::wait(deadline until) {
 /// `resets` is their count when the wait began. Another waiter's may have taken the news since.
 [[gnu::noinline]] wait_result group::wait_in_full(deadline until, std::uint32_t resets) {
     if (is_inside()) throw admission_error(refusal::would_deadlock);
-    if (is_owner()) return_credit();
 
     error_log errors;
     bool is_complete = true;

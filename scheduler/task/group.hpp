@@ -9,25 +9,23 @@
 #include <tollgate/task_group.hpp>
 
 #include "limit/gate.hpp"
-#include "limit/pending_request.hpp"
 #include "limit/shared_permit.hpp"
 #include "pool/pool.hpp"
 #include "sync/wait_group.hpp"
+#include "task/backlog.hpp"
 #include "task/cancel_node.hpp"
 #include "task/error_log.hpp"
-#include "task/fast_track.hpp"
 #include "task/frame.hpp"
-#include "task/group_queues.hpp"
 #include "task/lineage.hpp"
 #include "task/permit_context.hpp"
 
 namespace tollgate::detail {
 
 /// The inside of a task_group. group.cpp runs tasks and waits for them, spawn.cpp admits them,
-/// backlog.cpp queues them, and cancel.cpp stops them.
+/// and cancel.cpp stops them.
 ///
 /// It is four things: a count of unfinished tasks, a cancel_node, a permit_context and, only if it
-/// has a gate, group_queues. Making, running and waiting for a *bare* group, which has no gate, no
+/// has a gate, a backlog. Making, running and waiting for a *bare* group, which has no gate, no
 /// options and no permit to share, touches the first two alone.
 ///
 /// Its *owner* is the thread that made it, whose spawns need no read-modify-write.
@@ -36,7 +34,7 @@ public:
     /// Counts as a task, so that the group outlives the pin.
     class pin {
     public:
-        explicit pin(group& held) noexcept : held_(held) { held_.unfinished_.add(1); }
+        explicit pin(group& held) noexcept : held_(held) { held_.add_unfinished(); }
         pin(const pin&) = delete;
         pin& operator=(const pin&) = delete;
         ~pin() { held_.unfinished_.finish(1); }
@@ -56,7 +54,7 @@ public:
     /// ending the process: the group must then be left as it is, for the tasks that still use it.
     [[nodiscard]] bool drain() noexcept { return unfinished_.is_zero() || drain_slowly(); }
 
-    refusal spawn(const request_view& wanted, wait_mode wait, task_maker make);
+    refusal spawn(const request_view& wanted, wait_mode mode, task_maker make);
     wait_result wait(deadline until);
 
     /// For a loop whose tasks take items themselves: spawns those for as long as it `needs_runner`
@@ -67,7 +65,7 @@ public:
     /// Starts a task on a permit that the caller has, or gives that back.
     refusal launch_admitted(raw_permit permit, task_maker make);
 
-    // Their waits for a coroutine, in async_group.cpp.
+    // The same waits for a coroutine.
     task<refusal> async_spawn(const request_view& wanted, task_maker make);
     task<bool> async_wait();
 
@@ -81,8 +79,8 @@ public:
         is_bare_ = false;
     }
 
-    /// For a coroutine, which counts as a task from its first suspension until it ends.
-    void add_unfinished() noexcept { unfinished_.add(1); }
+    /// For whatever counts as a task, as a coroutine does from its first suspension until it ends.
+    void add_unfinished() noexcept { is_owner() ? unfinished_.add_as_owner() : unfinished_.add(1); }
     void finish_unfinished() noexcept { unfinished_.finish(1); }
 
     void cancel() noexcept;
@@ -110,13 +108,30 @@ public:
         return has_dropped_.load(order::relaxed);
     }
 
-    /// Gives back a task's permit, to its lender if it was borrowed.
-    void release(raw_permit permit) noexcept;
+    /// Gives back a task's permit, if it has one.
+    void release(raw_permit permit, caching use = caching::off) noexcept {
+        if (!gate_) return;
+        if (permit.held) backlog_->close_track_if_empty();
+        gate_->release(permit, lender_.get(), use);
+    }
+
+    // For its backlog.
+
+    /// Makes a task one of its own.
+    void adopt(task_record& task) noexcept;
+
+    /// Why nothing new may wait at its gate, if so. Seq_cst, both: see waiter.hpp.
+    [[nodiscard]] refusal objection() const noexcept {
+        if (cancelled_.load(order::seq_cst)) return refusal::cancelled;
+        return closed_.load(order::seq_cst) ? refusal::closed : refusal::none;
+    }
 
     // As a scope.
 
     void execute(job& work, worker& self) noexcept override;
-    void settle(worker& self, std::int64_t finished) noexcept override;
+    void settle(worker& /*self*/, std::int64_t finished) noexcept override {
+        unfinished_.finish(finished);
+    }
     [[nodiscard]] bool is_younger(const worker& thread,
                                   std::uint64_t serial) const noexcept override {
         return maker_ == &thread && serial_ > serial;
@@ -133,7 +148,7 @@ public:
         return extras_ && extras_->descent && extras_->descent->contains(target);
     }
     [[nodiscard]] bool has_backlog() const noexcept override {
-        return gate_ && counter(queues_->places).count() < backlog_;
+        return gate_ && backlog_->has_tasks();
     }
 
     // For its tasks' frames.
@@ -149,14 +164,14 @@ public:
     }
 
     [[nodiscard]] shared_permit::origin origin_of(raw_permit permit, wait_target* task) noexcept {
-        return {gate_,   permit.request, weight_of(permit.request), &queues_->at_gate, task,
+        return {gate_,   permit.request, weight_of(permit.request), &*backlog_, task,
                 lender_, permit.loan};
     }
     [[nodiscard]] wait_edge edge_for(shared_permit* local, shared_permit* foreign,
                                      wait_target* part, place_wait* place, bool is_timed) noexcept {
         return {.issuer = &gate_,
-                .list = &queues_->at_gate,
-                .target = part != nullptr ? part : &queues_->at_gate.all_tasks,
+                .list = &*backlog_,
+                .target = part != nullptr ? part : &backlog_->all_tasks,
                 .place = place,
                 .local = local,
                 .foreign = foreign,
@@ -166,9 +181,7 @@ public:
     }
 
 private:
-    friend class fast_track;
-    class ticket;
-    class stoppable_ticket;
+    class producer;
 
     /// A group's tasks, and the branches of their joins.
     static constexpr int levels_per_group = 2;
@@ -215,41 +228,16 @@ private:
     [[nodiscard]] bool drain_slowly() noexcept;
     [[noreturn]] void throw_refusal(refusal reason, request_handle request);
     void trace_lineage(const worker& maker, const group* outer);
-    void release_cached(raw_permit permit, worker& self) noexcept;
-    void return_credit() noexcept;
 
     // spawn.cpp
     [[nodiscard, gnu::always_inline]] refusal turn_away(const request_view& wanted) noexcept {
         if (check_cancelled() || wanted.stop.stop_requested()) return refusal::cancelled;
         return closed_.load(order::relaxed) ? refuse_as_closed() : refusal::none;
     }
-    [[nodiscard]] refusal objection() const noexcept;
-    refusal spawn_at_gate(const request_view& wanted, wait_mode wait, task_maker make);
-    refusal admit_or_enqueue(pending_request& entry, const request_view& wanted, wait_mode wait,
-                             task_maker make);
-    refusal admit_and_launch(pending_request& entry, const request_view& wanted, wait_mode wait,
-                             task_maker make);
-    refusal refuse(const pending_request& entry, const request_view& wanted, wait_mode wait,
-                   refusal verdict);
+    refusal spawn_at_gate(const request_view& wanted, wait_mode mode, task_maker make);
     [[nodiscard]] bool is_foreign_to_holder() const noexcept;
+    [[nodiscard]] bool suits_fast_track(const request_view& wanted, wait_mode mode) const noexcept;
     void launch(task_record& task) noexcept;
-    void adopt(task_record& task) noexcept;
-    [[nodiscard]] bool suits_fast_track(const request_view& wanted, wait_mode wait) const noexcept;
-
-    // backlog.cpp
-    [[nodiscard]] refusal after_queueing_for_place() const noexcept;
-    refusal keep_place(const request_view& wanted) noexcept;
-    refusal take_place(const request_view& wanted, wait_mode wait) noexcept;
-    void enqueue(pending_request& entry, const request_view& wanted, task_maker make);
-    void queue_up(std::unique_ptr<ticket> place, task_record& task) noexcept;
-    [[nodiscard]] fast_track* track() const noexcept {
-        return track_.load(order::acquire);  // pairs with consider_fast_track()
-    }
-    void consider_fast_track() noexcept;
-    void leave_fast_track() const noexcept;
-    void enqueue_marker(task_maker make);
-    void requeue(task_record& task) noexcept;
-    [[nodiscard]] bool withdraw_ticket(const task_record& task) noexcept;
 
     // async_group.cpp
     [[nodiscard]] bool defer(task_record& record) noexcept;
@@ -261,7 +249,7 @@ private:
     void disown_children() noexcept;
     [[nodiscard]] bool cancel_if_due() noexcept;
     [[nodiscard]] bool has_lasting_cause() noexcept;
-    void dismiss_waiters(refusal reason) noexcept;
+    void sweep_backlog() noexcept;
     [[nodiscard]] bool reset(error_log& errors) noexcept;
 
     // Fixed at construction, or seldom written; read for every task.
@@ -277,11 +265,9 @@ private:
     bool is_limited_ = false;
     bool is_bare_ = true;
     bool has_float_modes_ = false;
+    caching caching_ = caching::off;
     platform::float_modes float_modes_{};
     const int uncaught_at_birth_ = std::uncaught_exceptions();
-    std::int64_t backlog_ = 0;
-    gate::slot* credit_ = nullptr;  // the owner's
-    atomic<fast_track*> track_;     // made by the owner, and kept
 
     // Read on slow paths. They also keep the fields above off the lines of the counts.
     std::shared_ptr<pool> lease_;  // unless it is nested in one of the pool's own tasks
@@ -293,8 +279,8 @@ private:
 
     wait_group unfinished_;
 
-    opaque<group_queues, sizeof(group_queues)> queues_;  // only if there is a gate
-    error_log errors_;                                   // under lock()
+    mutable opaque<backlog, sizeof(backlog)> backlog_;  // only if there is a gate
+    error_log errors_;                                  // under lock()
 };
 
 }  // namespace tollgate::detail

@@ -65,13 +65,13 @@ void index_share::run() {
 }
 
 std::int64_t index_share::run_items(chunk& mine, std::size_t first) noexcept {
-    const counter permits(home_.gate_or_null()->permits());
+    gate& issuer = *home_.gate_or_null();
     const auto started = platform::now();
     auto claimed = started;
     std::size_t most = 1;
     run_item(first);
     for (std::int64_t items = 1;;) {
-        if (permits.is_crowded() || home_.check_cancelled()) return items;
+        if (issuer.is_crowded() || home_.check_cancelled()) return items;
         if (const std::size_t index = mine.next.fetch_add(1, order::relaxed); index < mine.end) {
             run_item(index);
             ++items;

@@ -53,7 +53,7 @@ bool index_stream::run_item(raw_permit& freed) {
 
 bool index_stream::may_reuse(raw_permit permit) const noexcept {
     return permit.held && permit.loan == 0 && !all_started_.stop_requested() &&
-           !counter(home_.gate_or_null()->permits()).is_crowded();
+           !home_.gate_or_null()->is_crowded();
 }
 
 void index_stream::pass_on(raw_permit permit) noexcept {

@@ -40,20 +40,20 @@ constinit thread_local experience learned;
 
 }  // namespace
 
-bool pacer::admit(deadline until) noexcept {
+bool pacer::is_admitted(deadline until) noexcept {
     const bool is_outside = worker::current() == nullptr;
-    if (is_outside && gate_.is_plain()) let_the_queue_drain(until);
-    if (try_now()) return true;
+    if (is_outside) let_the_queue_drain(until);
+    if (attempt(effort::once)) return true;
     pool_.release_kept_seat();
     // Taking turns needs a second permit, for a second worker. Several producers would yield to
     // each other, and pass those that have queued.
-    const bool is_alone = !counter(gate_.permits()).has_waiters() && !pool_.has_yielding_producer();
+    const bool is_alone = !gate_.has_waiters() && !pool_.has_yielding_producer();
     if (gate_.limit() == 1 || !is_alone || !until.is_never() || learned.has_stopped_yielding()) {
-        return gate_.admit_soon(request_, credit_);
+        return attempt(effort::polling);
     }
     if (poll()) return true;
     // A poll can fail by chance, so it takes a few in a row to believe that the tasks are long.
-    if (learned.skips_after_failure < most_polls_skipped / 2 && gate_.admit_soon(request_, credit_))
+    if (learned.skips_after_failure < most_polls_skipped / 2 && attempt(effort::polling))
         return true;
     // One of the pool's own threads must give up its seat before it yields, as its wait will.
     return is_outside && take_turns();
@@ -64,27 +64,27 @@ bool pacer::poll() noexcept {
         --learned.polls_to_skip;
         return false;
     }
-    bool is_admitted = false;
-    for (spin polling(quick_poll); !is_admitted && polling.again();) is_admitted = try_now();
-    learned.polls_to_skip = is_admitted ? 0 : learned.skips_after_failure;
+    bool is_in = false;
+    for (spin polling(quick_poll); !is_in && polling.again();) is_in = attempt(effort::once);
+    learned.polls_to_skip = is_in ? 0 : learned.skips_after_failure;
     learned.skips_after_failure =
-        is_admitted ? 0 : std::min((2 * learned.polls_to_skip) + 1, most_polls_skipped);
-    return is_admitted;
+        is_in ? 0 : std::min((2 * learned.polls_to_skip) + 1, most_polls_skipped);
+    return is_in;
 }
 
 bool pacer::take_turns() noexcept {
     const auto began = platform::now();
-    bool is_admitted = false;
+    bool is_in = false;
     pool_.offer_cpu();
-    for (int i = 0; i < most_yields && !is_admitted; ++i) {
+    for (int i = 0; i < most_yields && !is_in; ++i) {
         platform::yield();
-        is_admitted = try_now();
+        is_in = attempt(effort::once);
     }
     pool_.withdraw_cpu();
     if (const auto took = platform::now() - began; took > long_yield) {
         learned.yields_again_at = began + (sleep_per_long_yield * took);
     }
-    return is_admitted;
+    return is_in;
 }
 
 /// A producer that chased each permit as it came free would take a CPU from the workers, or be
@@ -98,12 +98,13 @@ void pacer::let_the_queue_drain(deadline until) noexcept {
 
     const std::int64_t batch = std::clamp(gate_.limit() / 8, quick_return, largest_batch);
     if (gate_.limit() < plenty_per_worker * pool_.options().workers) return;
-    if (counter(gate_.permits()).count() > 0 || gate_.has_free(batch)) return;
-    const bool was_full = !gate_.has_free(1);
+    if (gate_.has_free(1, caching::off) || gate_.has_free(batch, use_)) return;
+    const bool was_full = !gate_.has_free(1, use_);
     for (spin waiting(trial, 8); waiting.again();) {
-        if (gate_.has_free(batch)) return;
+        if (gate_.has_free(batch, use_)) return;
     }
-    if (!was_full || gate_.has_free(quick_return)) return;
+    if (!was_full || gate_.has_free(quick_return, use_)) return;
+    if (!gate_.has_reusable_permits()) return;  // it would lose its turn to later arrivals
     pool_.await_low_water(std::min(until, deadline::after(longest_sleep)));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "limit/gate.hpp"
+#include "limit/pending_request.hpp"
 #include "pool/pool.hpp"
 
 namespace tollgate::detail {
@@ -17,23 +17,27 @@ namespace tollgate::detail {
 /// more than a task of 10 µs gains from a second CPU. A yield costs a third of that.
 class pacer {
 public:
-    /// `credit` is as in gate::admit_soon().
-    pacer(pool& workers, gate& issuer, request_handle request, gate::slot* credit) noexcept
-        : pool_(workers), gate_(issuer), request_(request), credit_(credit) {}
+    pacer(pool& workers, gate& issuer, pending_request& request, caching use) noexcept
+        : pool_(workers), gate_(issuer), request_(request), use_(use) {}
 
-    /// False if the caller is to queue.
-    [[nodiscard]] bool admit(deadline until) noexcept;
+    /// `none`, or `full` if the caller is to queue.
+    [[nodiscard]] refusal admit(deadline until) noexcept {
+        return is_admitted(until) ? refusal::none : refusal::full;
+    }
 
 private:
-    [[nodiscard]] bool try_now() noexcept { return gate_.admit_now(request_, credit_); }
+    [[nodiscard]] bool is_admitted(deadline until) noexcept;
+    [[nodiscard]] bool attempt(effort how) noexcept {
+        return request_.try_acquire(how, use_) == refusal::none;
+    }
     void let_the_queue_drain(deadline until) noexcept;
     [[nodiscard]] bool poll() noexcept;
     [[nodiscard]] bool take_turns() noexcept;
 
     pool& pool_;
     gate& gate_;
-    const request_handle request_;
-    gate::slot* const credit_;
+    pending_request& request_;
+    const caching use_;
 };
 
 }  // namespace tollgate::detail

@@ -51,8 +51,7 @@ private:
 };
 
 bool postpone_start(group& owner, pool& home, task_record& task) noexcept {
-    chain& links = owner.gate_or_null()->rules().links();
-    if (!links.has_rate()) return false;
+    chain& links = *owner.gate_or_null()->rates();
     live_request& record = task.request.record();
     const std::unique_ptr<postponement> last(std::exchange(record.postponed, nullptr));
     if (last) last->end();

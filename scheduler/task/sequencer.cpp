@@ -7,13 +7,6 @@
 #include "task/group.hpp"
 
 namespace tollgate::detail {
-namespace {
-
-std::int64_t load_of(raw_permit permit) noexcept {
-    return permit.held ? loans::load_of(permit.request) : 0;
-}
-
-}  // namespace
 
 std::optional<std::size_t> sequencer::append(outlet& added, std::size_t most) noexcept {
     const std::lock_guard guard(lock_);
@@ -38,9 +31,9 @@ raw_permit sequencer::finish(outlet& mine, group& home,
                              function_ref<void(raw_permit)> release) noexcept {
     frame& running = *frame::current();
     loans& lending = home.gate_or_null()->lending();
-    if (live_request* record = running.record()) home.gate_or_null()->rules().finish_work(*record);
+    home.gate_or_null()->finish_work(running.request());
     mine.permit = running.exchange_permit({});
-    const std::int64_t load = load_of(mine.permit);
+    const std::int64_t load = lending.load_of(mine.permit);  // now, since another may deliver it
 
     std::unique_lock guard(lock_);
     mine.is_ready = true;
@@ -58,7 +51,7 @@ raw_permit sequencer::finish(outlet& mine, group& home,
 
         // The sink runs under its item's permit, so work nested in it can borrow that.
         if (!is_mine) {
-            lending.park(-load_of(next.permit));
+            lending.park(-lending.load_of(next.permit));
             release(freed);
         }
         std::ignore = running.exchange_permit(next.permit);

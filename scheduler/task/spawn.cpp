@@ -1,9 +1,17 @@
-// How a task gets into a group: on cached credit, with a permit, or through the backlog.
+// How a task gets into a group. With no gate it is simply posted. At a gate there are three ways:
+//
+// 1. There is a permit for it now.
+// 2. The task waits for one in the backlog, and its producer goes on.
+// 3. The producer waits: for a permit if there is no backlog, and else for a place in it.
+//
+// A thread and a coroutine take the same steps, and differ only in how they do that last wait.
 
+#include <algorithm>
 #include <utility>
 
-#include "limit/try_once.hpp"
-#include "sync/errors.hpp"
+#include "limit/pending_request.hpp"
+#include "sync/sleeper.hpp"
+#include "task/awaiters.hpp"
 #include "task/future_core.hpp"
 #include "task/group.hpp"
 #include "task/pacer.hpp"
@@ -11,7 +19,147 @@
 namespace tollgate {
 namespace detail {
 
-refusal group::spawn(const request_view& wanted, wait_mode wait, task_maker make) {
+/// One call of spawn at a gate.
+class group::producer {
+public:
+    /// Throws std::bad_alloc.
+    producer(group& home, const request_view& wanted, wait_mode mode, task_maker make)
+        : home_(home),
+          wanted_(wanted),
+          mode_(mode),
+          make_(make),
+          // A timeout does not follow a task into the backlog.
+          request_(*home.gate_, wanted, !mode.until.is_never() && !has_backlog()) {}
+
+    /// The first two ways. `full` if neither is open.
+    [[nodiscard]] refusal try_spawn() {
+        if (const refusal reason = request_.screen(); reason != refusal::none) return reason;
+        const bool must_not_wait = home_.is_foreign_to_holder();
+        if (has_backlog() || must_not_wait) return try_backlog(must_not_wait);
+        const refusal verdict = try_acquire();
+        return verdict == refusal::none ? launch() : verdict;
+    }
+
+    /// The third way. While this exists the calling task's permit may be lent, even to the task
+    /// that it spawns, and so its end waits to have that back.
+    class wait {
+    public:
+        explicit wait(producer& self) noexcept
+            : self_(self),
+              away_(self.home_, self.has_backlog() ? nullptr : &own_, !self.mode_.until.is_never(),
+                    self.has_backlog() ? &own_ : nullptr) {}
+
+        [[nodiscard]] blocking_guard& guard() noexcept { return away_; }
+        [[nodiscard]] const wait_terms& terms() const noexcept { return terms_; }
+
+        [[nodiscard]] refusal sleep() noexcept {
+            // The pool may have no thread free to notice the group's deadline.
+            const std::unique_ptr<extras>& extra = self_.home_.extras_;
+            terms_.until = extra ? std::min(self_.mode_.until, extra->until) : self_.mode_.until;
+            const interest needs = self_.home_.interest_in(nullptr);
+            return self_.has_backlog() ? sleep_in_queue(terms_, &needs)
+                                       : self_.request_.sleep(terms_, &needs);
+        }
+
+        [[nodiscard]] refusal finish(refusal verdict) {
+            away_.stop_waiting();
+            if (verdict != refusal::none) return verdict;
+            return self_.has_backlog() ? self_.enqueue_after_wait() : self_.launch();
+        }
+
+    private:
+        [[nodiscard]] wait_terms make_terms() noexcept {
+            backlog& line = *self_.home_.backlog_;
+            const stop_view stop = self_.wanted_.stop;
+            return self_.has_backlog() ? line.terms_for_place({.stop = stop}, own_)
+                                       : self_.request_.terms({.stop = stop, .list = &line}, &own_);
+        }
+
+        producer& self_;
+        place_wait own_;
+        wait_terms terms_ = make_terms();
+        blocking_guard away_;
+    };
+
+    /// For a coroutine, which does not go through wait::sleep().
+    refusal count_wait(refusal verdict) noexcept {
+        return has_backlog() ? verdict : request_.conclude(verdict);
+    }
+
+    [[nodiscard]] bool may_sleep() const noexcept {
+        return mode_.how == wait_mode::endless || mode_.how == wait_mode::timed;
+    }
+
+    /// Gives the result of the call, or throws it.
+    [[gnu::noinline]] refusal refuse(refusal verdict) const {
+        if (mode_.how == wait_mode::brief && verdict == refusal::full) return verdict;  // not final
+        if (mode_.counts_refusal) home_.gate_->count(verdict);
+        // The group's own reasons come first, and are not exceptions.
+        if (const refusal reason = home_.turn_away(wanted_); reason != refusal::none) return reason;
+        const bool throws = mode_.how == wait_mode::endless || mode_.how == wait_mode::brief;
+        if (throws && verdict != refusal::cancelled)
+            home_.throw_refusal(verdict, request_.handle());
+        return verdict;
+    }
+
+private:
+    [[nodiscard]] bool has_backlog() const noexcept { return home_.backlog_->capacity() > 0; }
+
+    [[nodiscard]] refusal try_acquire() noexcept {
+        const caching use = home_.caching_;
+        if (may_sleep()) return pacer(*home_.pool_, *home_.gate_, request_, use).admit(mode_.until);
+        if (mode_.how == wait_mode::none) return request_.try_without_waiting(wanted_.stop, use);
+        // In a pool of one worker, nobody could free a permit while we polled.
+        const bool is_alone = home_.pool_->options().workers == 1;
+        return request_.try_acquire(is_alone ? effort::exhaustive : effort::polling, use);
+    }
+
+    [[gnu::noinline]] refusal try_backlog(bool must_not_wait) {
+        backlog& line = *home_.backlog_;
+        line.close_track();  // so that this goes behind its tasks, and may have its places
+        // A backlog of other keys is no reason to wait, even a full one.
+        if ((!line.has_tasks() || home_.gate_->is_keyed()) &&
+            request_.try_acquire(effort::exhaustive) == refusal::none) {
+            return launch();
+        }
+        if (must_not_wait && mode_.how != wait_mode::none) {
+            line.force_place();
+            return enqueue();
+        }
+        if (line.try_take_place()) return enqueue();
+        const bool may_nap = mode_.how == wait_mode::endless && worker::current() == nullptr;
+        return may_sleep() && line.poll_for_place(may_nap) ? enqueue_after_wait() : refusal::full;
+    }
+
+    refusal launch() { return home_.launch_admitted(request_.take_permit(), make_); }
+
+    refusal enqueue() {
+        // The task may end, and someone who waits only for it destroy the group, before we are
+        // done.
+        const pin alive(home_);
+        home_.backlog_->enqueue(request_, wanted_.stop, make_);
+        home_.backlog_->consider_track(!home_.lender_ && home_.suits_fast_track(wanted_, mode_) &&
+                                       !home_.is_foreign_to_holder());
+        return refusal::none;
+    }
+
+    /// A place may have come free because everything ahead of us was turned away.
+    refusal enqueue_after_wait() {
+        const refusal reason =
+            home_.gate_->is_closed() ? refusal::closed : home_.turn_away(wanted_);
+        if (reason == refusal::none) return enqueue();
+        home_.backlog_->give_back_place();
+        return reason;
+    }
+
+    group& home_;
+    const request_view& wanted_;
+    const wait_mode mode_;
+    const task_maker make_;
+    pending_request request_;
+};
+
+refusal group::spawn(const request_view& wanted, wait_mode mode, task_maker make) {
     gate::check(wanted);
     pool_->require_alive();
     if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
@@ -19,28 +167,47 @@ refusal group::spawn(const request_view& wanted, wait_mode wait, task_maker make
         launch(*make());
         return refusal::none;
     }
-    if (is_owner() && credit_ != nullptr && wanted.weight == 1 && gate_->spend(*credit_)) {
+    // The usual request skips the making of a producer, which would add a third to a tiny task.
+    if (wanted.weight == 1 && caching_ == caching::on && gate_->try_acquire_one(caching::on)) {
         return launch_admitted({.request = 1, .held = true}, make);
     }
-    if (fast_track* ahead = track();
-        ahead != nullptr && suits_fast_track(wanted, wait) && ahead->has_room()) {
-        task_record& task = *make();
-        task.request = 1;
-        const bool has_future = task.sort == task_record::kind::future;
-        adopt(task);
-        ahead->push(task);
-        if (has_future) ahead->close();  // whoever waits for it must find it in the queue
-        return refusal::none;
+    if (fast_track* track = backlog_->track(); track != nullptr && suits_fast_track(wanted, mode)) {
+        if (track->try_push(make)) return refusal::none;
     }
-    return spawn_at_gate(wanted, wait, make);
+    return spawn_at_gate(wanted, mode, make);
+}
+
+[[gnu::noinline]] refusal group::spawn_at_gate(const request_view& wanted, wait_mode mode,
+                                               task_maker make) {
+    producer self(*this, wanted, mode, make);
+    refusal verdict = self.try_spawn();
+    if (verdict == refusal::full && self.may_sleep()) {
+        producer::wait waiting(self);
+        verdict = waiting.finish(waiting.sleep());
+    }
+    return verdict == refusal::none ? verdict : self.refuse(verdict);
+}
+
+/// For a request that spawn() has just found no room for.
+task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
+    producer self(*this, wanted, {}, make);
+    this_driver anchor;
+    co_await anchor;
+    producer::wait waiting(self);
+    task<> returning = come_back(waiting.guard());  // allocated now, so that it cannot fail later
+    queue_awaiter stay(waiting.terms(), queue_awaiter::cancellation::heeded);
+    refusal verdict = co_await stay;
+    verdict = waiting.finish(self.count_wait(verdict));
+    co_await returning;
+    co_return verdict == refusal::none ? verdict : self.refuse(verdict);
 }
 
 void group::spawn_runners(const std::stop_token& all_started, function_ref<bool()> needs_runner,
                           task_maker make) {
     while (needs_runner()) {
         // The limiter's statistics are about items, so the runners do their own counting.
-        const wait_mode wait{.how = wait_mode::timed, .counts_refusal = false};
-        const refusal verdict = spawn({.stop = all_started}, wait, make);
+        const wait_mode mode{.how = wait_mode::timed, .counts_refusal = false};
+        const refusal verdict = spawn({.stop = all_started}, mode, make);
         if (verdict == refusal::none) continue;
         if (verdict == refusal::cancelled || !needs_runner()) return;
         gate_->count(verdict);
@@ -48,37 +215,9 @@ void group::spawn_runners(const std::stop_token& all_started, function_ref<bool(
     }
 }
 
-bool group::suits_fast_track(const request_view& wanted, wait_mode wait) const noexcept {
+bool group::suits_fast_track(const request_view& wanted, wait_mode mode) const noexcept {
     return is_owner() && wanted.weight == 1 && wanted.priority == 0 &&
-           !wanted.stop.stop_possible() && wait.how == wait_mode::endless && !gate_->is_closed();
-}
-
-[[gnu::noinline]] refusal group::spawn_at_gate(const request_view& wanted, wait_mode wait,
-                                               task_maker make) {
-    // A timeout does not follow a task into the backlog.
-    pending_request entry(*gate_, wanted, !wait.until.is_never() && backlog_ == 0);
-    const refusal verdict = admit_or_enqueue(entry, wanted, wait, make);
-    return verdict == refusal::none ? verdict : refuse(entry, wanted, wait, verdict);
-}
-
-refusal group::refuse(const pending_request& entry, const request_view& wanted, wait_mode wait,
-                      refusal verdict) {
-    if (wait.how == wait_mode::brief && verdict == refusal::full) return verdict;  // not final
-    if (wait.counts_refusal) gate_->count(verdict);
-    // The group's own reasons come first, and are not exceptions.
-    if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
-    const bool throws = wait.how == wait_mode::endless || wait.how == wait_mode::brief;
-    if (throws && verdict != refusal::cancelled) {
-        throw_refusal(verdict, entry.get());
-    }
-    return verdict;
-}
-
-/// For a producer that has just joined a queue.
-refusal group::objection() const noexcept {
-    // Seq_cst, both: with dismiss_waiters(), either it finds the producer or we find its flag.
-    if (cancelled_.load(order::seq_cst)) return refusal::cancelled;
-    return closed_.load(order::seq_cst) ? refusal::closed : refusal::none;
+           !wanted.stop.stop_possible() && mode.how == wait_mode::endless && !gate_->is_closed();
 }
 
 /// A holder that waited here, for a group that is not its own, could wait for ever.
@@ -88,76 +227,9 @@ bool group::is_foreign_to_holder() const noexcept {
            (!lender_ || running->permit_of(*gate_) != lender_.get());
 }
 
-refusal group::admit_or_enqueue(pending_request& entry, const request_view& wanted, wait_mode wait,
-                                task_maker make) {
-    if (const refusal reason = gate_->screen(entry.get()); reason != refusal::none) {
-        return reason;
-    }
-
-    const bool must_not_wait = is_foreign_to_holder();
-    if (backlog_ == 0 && !must_not_wait) return admit_and_launch(entry, wanted, wait, make);
-
-    leave_fast_track();
-    // A backlog of other keys is no reason to wait, even a full one.
-    if ((!has_backlog() || gate_->is_keyed()) && gate_->try_admit(entry.get()) == refusal::none) {
-        return launch_admitted({.request = entry.take(), .held = true}, make);
-    }
-    if (must_not_wait && wait.how != wait_mode::none) {
-        counter(queues_->places).add(-1);
-    } else if (const refusal reason = take_place(wanted, wait); reason != refusal::none) {
-        return reason;
-    }
-    // The task may end, and someone who waits only for it destroy the group, before we are done.
-    const pin alive(*this);
-    enqueue(entry, wanted, make);
-    if (!must_not_wait && suits_fast_track(wanted, wait)) {
-        consider_fast_track();
-    } else if (track() != nullptr) {
-        queues_->tickets_in_a_row.store(0, order::relaxed);
-    }
-    return refusal::none;
-}
-
-refusal group::admit_and_launch(pending_request& entry, const request_view& wanted, wait_mode wait,
-                                task_maker make) {
-    const bool may_cache = gate_->is_plain() && pool_->fences().asymmetric();
-    const bool has_credit = may_cache && is_owner();
-    if (has_credit && credit_ == nullptr) credit_ = gate_->claim_slot();
-
-    const bool may_sleep = wait.how == wait_mode::endless || wait.how == wait_mode::timed;
-    refusal verdict = refusal::none;
-    if (wait.how == wait_mode::none) {
-        verdict = try_once(*gate_, entry.get(), wanted.stop);
-    } else if (wait.how == wait_mode::brief && pool_->options().workers == 1) {
-        verdict = gate_->try_admit(entry.get());  // nobody could free a permit while we polled
-    } else if (gate::slot* credit = has_credit ? credit_ : nullptr;
-               !(may_sleep ? pacer(*pool_, *gate_, entry.get(), credit).admit(wait.until)
-                           : gate_->admit_soon(entry.get(), credit))) {
-        verdict = refusal::full;
-    }
-    if (verdict == refusal::none) {
-        if (may_cache) gate_->consider_caching();
-        return launch_admitted({.request = entry.take(), .held = true}, make);
-    }
-    if (!may_sleep) return verdict;
-
-    // If the task borrows our permit, `away` keeps us here until we have one again.
-    wait_target own;
-    blocking_guard away(*this, &own, !wait.until.is_never());
-    const interest needs = interest_in(nullptr);
-    const deadline until = extras_ ? std::min(wait.until, extras_->until) : wait.until;
-    const admission result = gate_->wait(
-        entry.get(), {until, wanted.stop, &queues_->at_gate, &needs, wanted.priority, &own},
-        [this] { return objection(); });
-    away.stop_waiting();
-    if (result.verdict != refusal::none) return result.verdict;
-    gate_->count(refusal::none);
-    return launch_admitted({.request = entry.take(), .loan = result.loan, .held = true}, make);
-}
-
 refusal group::launch_admitted(raw_permit permit, task_maker make) {
     const auto give_back = [&] {
-        if (!permit.request.is_plain()) permit.request.record().discount();
+        discount(permit.request);
         release(permit);
     };
     // The permit may be that of a task which has just failed.
@@ -188,11 +260,7 @@ void group::adopt(task_record& task) noexcept {
     if (task.sort == task_record::kind::future) [[unlikely]] {
         static_cast<future_record&>(task).core->home = this;
     }
-    if (is_owner()) {
-        unfinished_.add_as_owner();
-    } else {
-        unfinished_.add(1);
-    }
+    add_unfinished();
 }
 
 }  // namespace detail
@@ -200,6 +268,11 @@ void group::adopt(task_record& task) noexcept {
 refusal task_group::submit(const detail::request_view& wanted, detail::wait_mode wait,
                            detail::task_maker make) {
     return group_->spawn(wanted, wait, make);
+}
+
+task<refusal> task_group::submit_async(const detail::request_view& wanted,
+                                       detail::task_maker make) {
+    return group_->async_spawn(wanted, make);
 }
 
 }  // namespace tollgate

@@ -22,21 +22,21 @@ std::stop_token this_task::stop_token() {
 bool this_task::stop_requested() noexcept {
     const frame* running = frame::current();
     if (running == nullptr || running->owner() == nullptr) return false;
-    detail::live_request* record = running->record();
+    const detail::gate* const issuer = running->owner()->gate_or_null();
     return running->owner()->check_cancelled() ||
-           (record != nullptr && running->owner()->gate_or_null()->rules().is_revoked(*record));
+           (issuer != nullptr && issuer->is_revoked(running->request()));
 }
 
 void this_task::report(outcome result) noexcept {
     const frame* running = frame::current();
-    if (running != nullptr && running->record() != nullptr) running->record()->report(result);
+    if (running != nullptr) detail::report(running->request(), result);
 }
 
 const std::stop_token& detail::group_stop_token() {
     const frame& running = *frame::current();
     const std::stop_token& cancelled = running.owner()->stop_token();
-    if (running.record() == nullptr) return cancelled;
-    return running.owner()->gate_or_null()->rules().stop_token(*running.record(), cancelled);
+    gate* const issuer = running.owner()->gate_or_null();
+    return issuer != nullptr ? issuer->stop_token(running.request(), cancelled) : cancelled;
 }
 
 detail::blocking_region::blocking_region() noexcept {

@@ -14,7 +14,6 @@ using model::concurrently;
 using model::expect;
 using tollgate::refusal;
 using tollgate::detail::counter;
-using tollgate::detail::locked_queue;
 using tollgate::detail::semaphore_state;
 using tollgate::detail::wait_group;
 
@@ -22,21 +21,21 @@ using tollgate::detail::wait_group;
 struct coroutine {
     void suspend() {
         frame.enter();
-        pause_policy.begin();
+        pause.begin();
     }
     void let_go() {
-        if (!pause_policy.let_go()) return;
+        if (!pause.let_go()) return;
         frame.enter();
         ++resumed;
     }
 
-    tollgate::detail::suspension pause_policy;
+    tollgate::detail::suspension pause;
     model::exclusive frame;
     int resumed = 0;
 };
 
 struct queued_coroutine final : coroutine, tollgate::detail::waiter {
-    queued_coroutine() : waiter(1, nullptr) {}
+    explicit queued_coroutine(semaphore_state& state) : waiter({.queue = &state}) {}
 
     void resume() noexcept override { let_go(); }
     bool remind_at(tollgate::deadline /*when*/) noexcept override { return true; }
@@ -44,12 +43,12 @@ struct queued_coroutine final : coroutine, tollgate::detail::waiter {
 
 MODEL_CHECK(coroutine, a_release_races_a_deadline, .bound = 3, .samples = 5000) {
     semaphore_state state(0);
-    queued_coroutine waiting;
+    queued_coroutine waiting(state);
     tollgate::detail::latch armed;
     concurrently(
         [&] {
             waiting.suspend();
-            counter(state).enqueue(waiting);
+            waiting.join();
             armed.set();
             waiting.frame.enter();  // await_suspend() is still running
             waiting.let_go();
@@ -57,8 +56,7 @@ MODEL_CHECK(coroutine, a_release_races_a_deadline, .bound = 3, .samples = 5000) 
         [&] { counter(state).add(1); },
         [&] {
             armed.wait();
-            locked_queue queue(state);
-            queue.dismiss_if_queued(waiting, refusal::timed_out);
+            waiting.leave(refusal::timed_out);
         });
     expect(waiting.resumed == 1);
     expect(counter(state).count() == (waiting.verdict == refusal::none ? 0 : 1));

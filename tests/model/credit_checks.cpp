@@ -1,243 +1,236 @@
 // Cached credit and the limit: limit/permit_cache under limit/gate.
 
+#include <array>
 #include <cstdint>
 #include <memory>
 
-#include "fixtures.hpp"
-#include "limit/gate.hpp"
+#include "gate_rig.hpp"
 #include "limit/shared_permit.hpp"
 
 namespace credit_checks {
 namespace {
 
+using model::caching;
 using model::concurrently;
+using model::effort;
 using model::expect;
+using model::gate;
 using tollgate::refusal;
-using tollgate::detail::gate;
 
-/// Admits a task and has the cache turned on, as a producer does. The permit is still out.
+bool take(gate& limit, std::int64_t weight, caching use = caching::off) {
+    return model::try_acquire(limit, {.weight = weight}, effort::exhaustive, use).has_value();
+}
+
+/// A producer's try, which takes credit while the cache is on and may turn it on.
+bool produce(gate& limit) {
+    return model::try_acquire(limit, {}, effort::once, caching::on).has_value();
+}
+
+void release(gate& limit, std::int64_t weight, caching use = caching::off) {
+    limit.release({.request = weight, .held = true}, nullptr, use);
+}
+
+/// Admits a task, which turns the cache on. The permit is still out.
 void start_caching(gate& limit) {
     const model::unexplored set_up;
-    expect(limit.try_admit(1) == refusal::none);
-    limit.consider_caching();
+    expect(produce(limit));
 }
 
-gate::slot& claim_slot(gate& limit) {
-    const model::unexplored set_up;
-    gate::slot* opened = limit.claim_slot();
-    expect(opened != nullptr);
-    return *opened;
-}
-
-/// A slot with all of the limit but one permit as credit. Nothing is in flight.
-gate::slot& slot_with_credit(gate& limit) {
+/// Leaves all of the limit but one permit as the calling thread's credit. Nothing is in flight.
+void take_credit(gate& limit) {
     const model::unexplored set_up;
     start_caching(limit);
-    limit.release(1);
-    gate::slot& credit = claim_slot(limit);
-    expect(limit.poll(1, &credit));
-    limit.release(1);
-    return credit;
+    release(limit, 1);
+    expect(produce(limit));
+    release(limit, 1);
+}
+
+/// Runs `mine` on the calling thread, whose slot has the credit, while the rest run on others.
+template <class... F>
+void beside(tollgate::detail::function_ref<void()> mine, const F&... others) {
+    const std::array threads{
+        model::spawn([](const void* body) { (*static_cast<const F*>(body))(); }, &others)...};
+    mine();
+    for (const int each : threads) model::join(each);
 }
 
 refusal sleep_for(gate& limit, std::int64_t weight) {
-    return limit.wait(weight, {}, [] { return refusal::none; }).verdict;
+    model::raw_permit permit;
+    return model::sleep_for(limit, {.weight = weight}, permit);
 }
 
 /// No permit was lost or made.
 void expect_free(gate& limit, std::int64_t count) {
     const model::unexplored tear_down;
-    expect(count == 0 || limit.try_admit(count) == refusal::none);
-    expect(limit.try_admit(1) == refusal::full);
+    expect(count == 0 || take(limit, count));
+    expect(!take(limit, 1));
 }
 
-// A slot stays open until its check ends, as it would with its holder blocked in a task. So a
-// permit that is stranded on it is a deadlock.
+// No thread ever empties its own slot, so a permit that is stranded there is a deadlock.
 
 MODEL_CHECK(credit, a_return_reaches_a_sleeper, .bound = 3, .samples = 5000) {
     gate limit(1);
     start_caching(limit);
-    gate::slot& returns = claim_slot(limit);
     model::exclusive data;
     concurrently(
         [&] {
             data.enter();
-            limit.release(1, returns);
+            release(limit, 1, caching::on);
         },
         [&] {
             expect(sleep_for(limit, 1) == refusal::none);
             data.enter();
         });
-    limit.free_slot(returns);
     expect_free(limit, 0);
 }
 
 MODEL_CHECK(credit, a_return_is_collected_once, .bound = 2, .samples = 5000) {
     gate limit(1);
     start_caching(limit);
-    gate::slot& returns = claim_slot(limit);
     model::exclusive data;
     const auto use = [&] {
-        if (limit.try_admit(1) != refusal::none) return;
+        if (!take(limit, 1)) return;
         data.enter();
-        limit.release(1);
+        release(limit, 1);
     };
     concurrently(use, use, [&] {
         data.enter();
-        limit.release(1, returns);
-        if (model::either()) limit.free_slot(returns);
+        release(limit, 1, caching::on);
     });
     expect_free(limit, 1);
 }
 
 MODEL_CHECK(credit, a_spend_races_a_flush, .bound = 3, .samples = 5000) {
     gate limit(3);
-    gate::slot& credit = slot_with_credit(limit);
+    take_credit(limit);
     model::exclusive data;
-    concurrently(
+    beside(
         [&] {
-            for (int round = 0; round < 2 && limit.spend(credit); ++round) {
+            for (int round = 0; round < 2 && limit.try_acquire_one(caching::on); ++round) {
                 data.enter();
-                limit.release(1);
+                release(limit, 1);
             }
         },
         [&] {
             expect(sleep_for(limit, 3) == refusal::none);
             data.enter();
-            limit.release(3);
+            release(limit, 3);
         });
-    limit.free_slot(credit);
     expect_free(limit, 3);
 }
 
 MODEL_CHECK(credit, a_grant_races_a_flush, .bound = 3, .samples = 10000) {
     gate limit(2);
     start_caching(limit);
-    limit.release(1);
-    gate::slot& credit = claim_slot(limit);
+    release(limit, 1);
     model::exclusive data;
     concurrently(
         [&] {
-            if (!limit.poll(1, &credit)) return;
+            if (!produce(limit)) return;
             data.enter();
-            limit.release(1, credit);
+            release(limit, 1, caching::on);
         },
         [&] {
             expect(sleep_for(limit, 2) == refusal::none);
             data.enter();
-            limit.release(2);
+            release(limit, 2);
         });
-    limit.free_slot(credit);
     expect_free(limit, 2);
 }
 
 MODEL_CHECK(credit, old_credit_outlives_a_spell_of_caching, .bound = 2, .samples = 10000) {
     gate limit(2);
-    gate::slot& credit = slot_with_credit(limit);
+    take_credit(limit);
     model::exclusive data;
-    concurrently(
+    beside(
         [&] {
-            for (int round = 0; round < 3 && limit.poll(1, &credit); ++round) {
+            for (int round = 0; round < 3 && produce(limit); ++round) {
                 data.enter();
-                limit.release(1, credit);
+                release(limit, 1, caching::on);
             }
         },
         [&] {
             for (int round = 0; round < 2; ++round) {
                 expect(sleep_for(limit, 2) == refusal::none);
-                limit.count(refusal::none);
-                limit.consider_caching();
                 data.enter();
-                limit.release(2);
+                release(limit, 2);
+                if (take(limit, 0, caching::on)) release(limit, 0);  // which turns the cache on
             }
         });
-    limit.free_slot(credit);
     expect_free(limit, 2);
 }
 
 MODEL_CHECK(credit, caching_starts_as_a_waiter_arrives, .bound = 3, .samples = 5000) {
     gate limit(1);
-    expect(limit.try_admit(1) == refusal::none);
+    model::list_rig group(limit);
     const bool is_task = model::either();
     model::ghost admitted;
     const auto count = [&](refusal verdict) { admitted.add(verdict == refusal::none ? 1 : 0); };
     concurrently(
         [&] {
-            limit.count(refusal::none);
-            limit.consider_caching();
-            gate::slot* returns = limit.claim_slot();
-            returns != nullptr ? limit.release(1, *returns) : limit.release(1);
+            if (produce(limit)) release(limit, 1, caching::on);
         },
-        [&] {
-            is_task ? limit.enqueue(model::queued_task(1, count)) : count(sleep_for(limit, 1));
-        });
+        [&] { is_task ? group.enqueue_task(1, count) : count(sleep_for(limit, 1)); });
     expect(admitted.get() == 1);
     expect_free(limit, 0);
 }
 
 MODEL_CHECK(credit, two_waiters_share_one_flush, .bound = 1, .samples = 10000) {
     gate limit(3);
-    gate::slot& credit = slot_with_credit(limit);
+    take_credit(limit);
     model::exclusive data;
     const auto use_all = [&] {
         expect(sleep_for(limit, 3) == refusal::none);
         data.enter();
-        limit.release(3);
+        release(limit, 3);
     };
-    concurrently(use_all, use_all, [&] {
-        if (limit.spend(credit)) limit.release(1, credit);
-        if (model::either()) limit.free_slot(credit);
-    });
+    beside(
+        [&] {
+            if (limit.try_acquire_one(caching::on)) release(limit, 1, caching::on);
+        },
+        use_all, use_all);
     expect_free(limit, 3);
 }
 
 MODEL_CHECK(credit, nothing_is_admitted_after_a_pause_or_close, .bound = 1, .samples = 20000) {
     gate limit(2);
-    gate::slot& credit = slot_with_credit(limit);
+    take_credit(limit);
     const bool closes = model::either();
     tollgate::platform::atomic<bool> is_shut;
-    concurrently(
+    beside(
         [&] {
-            closes ? limit.close() : limit.set_limit(0);
+            const bool was_shut = is_shut.load(model::order::acquire);
+            if (!produce(limit)) return;
+            expect(!was_shut);
+            release(limit, 1, caching::on);
+        },
+        [&] {
+            closes ? limit.close() : limit.policy().set_limit(0);
             is_shut.store(true, model::order::release);
         },
         [&] {
-            const bool was_shut = is_shut.load(model::order::acquire);
-            if (!limit.poll(1, &credit)) return;
-            expect(!was_shut);
-            limit.release(1, credit);
-        },
-        [&] {
-            if (limit.try_admit(2) == refusal::none) limit.release(2);  // this flushes too
+            if (take(limit, 2)) release(limit, 2);  // this flushes too
         });
-    limit.free_slot(credit);
     if (closes) return;
-    limit.set_limit(2);
+    limit.policy().set_limit(2);
     expect_free(limit, 2);
 }
 
 MODEL_CHECK(credit, caching_starts_as_the_gate_shuts, .bound = 3, .samples = 5000) {
     gate limit(3);
-    expect(limit.try_admit(1) == refusal::none);
     const bool closes = model::either();
-    gate::slot* credit = nullptr;
-    concurrently([&] { closes ? limit.close() : limit.set_limit(0); },
-                 [&] {
-                     limit.consider_caching();
-                     credit = limit.claim_slot();
-                     if (credit != nullptr && limit.poll(1, credit)) limit.release(1);
-                 });
-    expect(!limit.poll(1, credit));
+    beside(
+        [&] {
+            if (produce(limit) && produce(limit)) release(limit, 1);
+        },
+        [&] { closes ? limit.close() : limit.policy().set_limit(0); });
+    expect(!produce(limit));
 }
 
-MODEL_CHECK(credit, slots_are_shared_out_and_reused, .bound = 3, .samples = 5000) {
+MODEL_CHECK(credit, each_thread_finds_a_slot_of_its_own, .bound = 2, .samples = 5000) {
     gate limit(2);
-    start_caching(limit);
-    limit.release(1);
     const auto use = [&] {
-        gate::slot* mine = limit.claim_slot();
-        if (limit.poll(1, mine)) limit.release(1, *mine);
-        limit.free_slot(*mine);
+        for (int round = 0; round < 2 && produce(limit); ++round) release(limit, 1, caching::on);
     };
     concurrently(use, use);
     expect_free(limit, 2);
@@ -245,21 +238,20 @@ MODEL_CHECK(credit, slots_are_shared_out_and_reused, .bound = 3, .samples = 5000
 
 MODEL_CHECK(credit, a_cut_refuses_a_heavy_newcomer, .bound = 1, .samples = 20000) {
     gate limit(2);
-    expect(limit.try_admit(1) == refusal::none);
+    model::list_rig group(limit);
+    expect(take(limit, 1));
     model::ghost refused;
     const auto count = [&](refusal verdict) { refused.add(verdict == refusal::too_heavy ? 1 : 0); };
-    concurrently([&] { limit.set_limit(1); }, [&] { limit.enqueue(model::queued_task(2, count)); },
-                 [&] {
-                     model::either() ? limit.enqueue(model::queued_task(2, count))
-                                     : count(sleep_for(limit, 2));
-                 });
+    concurrently(
+        [&] { limit.policy().set_limit(1); }, [&] { group.enqueue_task(2, count); },
+        [&] { model::either() ? group.enqueue_task(2, count) : count(sleep_for(limit, 2)); });
     expect(refused.get() == 2);
 }
 
 MODEL_CHECK(credit, a_raise_admits_a_sleeper, .bound = 2, .samples = 5000) {
     gate limit(1);
     start_caching(limit);
-    concurrently([&] { limit.set_limit(2); },
+    concurrently([&] { limit.policy().set_limit(2); },
                  [&] { expect(sleep_for(limit, 1) == refusal::none); });
     expect_free(limit, 0);
 }
@@ -267,19 +259,14 @@ MODEL_CHECK(credit, a_raise_admits_a_sleeper, .bound = 2, .samples = 5000) {
 /// The child fits under the cut only once the other permit is back, and then only on a loan.
 MODEL_CHECK(credit, a_release_after_a_cut_is_no_deadlock, .bound = 2, .samples = 5000) {
     using namespace tollgate::detail;
-    struct queued_child final : waiter {
-        explicit queued_child(wait_list& siblings) : waiter(1, &siblings) {}
-        void resume() noexcept override {}
-        bool remind_at(tollgate::deadline /*when*/) noexcept override { return false; }
-    };
     const auto limit = std::make_shared<gate>(2);
-    expect(limit->take(2));
-    limit->set_limit(1);
-    group_waiters parents;
-    group_waiters children;
-    loans::enrol(children, *limit);
-    queued_child child(children);
-    limit->enqueue(child);
+    expect(take(*limit, 2));
+    limit->policy().set_limit(1);
+    model::list_rig parents(*limit);
+    model::list_rig children(*limit);
+    model::ghost admitted;
+    children.enqueue_task(1,
+                          [&](refusal verdict) { admitted.add(verdict == refusal::none ? 1 : 0); });
     const auto lender = std::make_shared<shared_permit>(
         shared_permit::origin{limit, 1, 1, &parents, nullptr, {}, 0});
     lender->begin(1);
@@ -290,8 +277,8 @@ MODEL_CHECK(credit, a_release_after_a_cut_is_no_deadlock, .bound = 2, .samples =
                       .may_lend = true};
     loans::add(awaited);
 
-    concurrently([&] { lender->leave(); }, [&] { limit->release(1); });
-    expect(child.verdict == refusal::none && child.loan != 0);
+    concurrently([&] { lender->leave(); }, [&] { release(*limit, 1); });
+    expect(admitted.get() == 1 && !lender->repay(0));
     lender->end();
 }
 

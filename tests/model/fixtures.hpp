@@ -4,12 +4,14 @@
 // missing acquire or release is a data race.
 
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 
 #include <tollgate/detail/job.hpp>
 
+#include "limit/queued_request.hpp"
 #include "model.hpp"
 #include "sync/waiter.hpp"
 
@@ -56,26 +58,31 @@ private:
     std::size_t made_ = 0;
 };
 
-/// A task in a semaphore's queue, which calls `on_resume(verdict)` and is gone.
+/// A task's waiter, which calls `on_resume(verdict)` and is gone.
 template <class F>
-tollgate::detail::waiter& queued_task(tollgate::detail::request_handle request,
-                                      const F& on_resume) {
-    class task final : public tollgate::detail::waiter {
-    public:
-        task(tollgate::detail::request_handle wanted, const F& f)
-            : waiter(wanted, nullptr), on_resume_(f) {
-            waiter::task = this;
-        }
-        void resume() noexcept override {
-            on_resume_(verdict);
-            delete this;
-        }
-        bool remind_at(tollgate::deadline /*when*/) noexcept override { return false; }
+class queued_task final : public tollgate::detail::queued_request, public tollgate::detail::waiter {
+public:
+    /// `terms` is given this, as a gate must be.
+    template <std::invocable<queued_request&> Terms>
+    queued_task(const Terms& terms, const F& f) : waiter(terms(*this)), on_resume_(f) {}
 
-    private:
-        F on_resume_;
+    void resume() noexcept override {
+        on_resume_(verdict);
+        delete this;
+    }
+    bool remind_at(tollgate::deadline /*when*/) noexcept override { return false; }
+
+private:
+    F on_resume_;
+};
+
+/// Queues a task for one of a semaphore's permits.
+template <class F>
+void enqueue_task(tollgate::detail::semaphore_state& state, const F& on_resume) {
+    const auto terms = [&](tollgate::detail::queued_request& /*unused*/) {
+        return tollgate::detail::wait_terms{.queue = &state, .may_ride = true};
     };
-    return *new task(request, on_resume);
+    (new queued_task<F>(terms, on_resume))->join();
 }
 
 }  // namespace model

@@ -1,13 +1,14 @@
-// The serve protocol of limit/policy: a release never waits for the queue's lock, yet no waiter is
-// left behind while there is room for it. One that was would show as a deadlock.
+// The serve protocol of limit/chain_policy: a release never waits for the queue's lock, yet no
+// waiter is left behind while there is room for it. One that was would show as a deadlock.
 
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "fixtures.hpp"
-#include "limit/gate.hpp"
+#include "gate_rig.hpp"
 #include "limit/strategies/catalogue.hpp"
 
 namespace policy_checks {
@@ -27,32 +28,29 @@ void set_up(gate& limit, Rules... rules) {
     limit.adopt(std::move(links), {});
 }
 
-request_handle take(gate& limit, std::string_view key = {}) {
+raw_permit take(gate& limit, std::string_view key = {}) {
     const model::unexplored guard;
-    const request_handle request = limit.open({.key = key}, false);
-    expect(limit.try_admit(request) == refusal::none);
-    return request;
+    const std::optional<raw_permit> permit = model::try_acquire(limit, {.key = key});
+    expect(permit.has_value());
+    return permit.value_or(raw_permit());
 }
 
 /// Sleeps for a permit, uses it and gives it back.
 void visit(gate& limit, model::exclusive& data, std::string_view key = {},
            tollgate::deadline until = {}) {
-    const request_handle request = limit.open({.key = key}, false);
-    const refusal verdict =
-        limit.wait(request, {.until = until}, [] { return refusal::none; }).verdict;
-    if (verdict != refusal::none) {
-        expect(!until.is_never());
-        return limit.discard(request);
+    raw_permit permit;
+    if (model::sleep_for(limit, {.key = key}, permit, {.until = until}) != refusal::none) {
+        return expect(!until.is_never());
     }
     data.enter();
-    limit.release(request);
+    limit.release(permit);
 }
 
 void try_once(gate& limit, model::exclusive& data, std::string_view key = {}) {
-    const request_handle request = limit.open({.key = key}, false);
-    if (limit.try_admit(request) != refusal::none) return limit.discard(request);
-    data.enter();
-    limit.release(request);
+    if (const std::optional<raw_permit> permit = model::try_acquire(limit, {.key = key})) {
+        data.enter();
+        limit.release(*permit);
+    }
 }
 
 /// Admits nobody until it is opened, with no ordering of its own.
@@ -92,7 +90,7 @@ private:
 MODEL_CHECK(policy, a_release_reaches_two_sleepers, .bound = 2, .samples = 2000) {
     gate limit(1);
     set_up(limit, make_fifo(1));
-    const request_handle held = take(limit);
+    const raw_permit held = take(limit);
     model::exclusive data;
     concurrently([&] { visit(limit, data); }, [&] { visit(limit, data); },
                  [&] {
@@ -105,21 +103,17 @@ MODEL_CHECK(policy, a_release_reaches_two_sleepers, .bound = 2, .samples = 2000)
 MODEL_CHECK(policy, an_undo_reaches_a_sleeper_that_it_kept_out, .bound = 3, .samples = 2000) {
     gate limit(1);
     set_up(limit, make_fixed(3), make_fixed(2));
-    const request_handle held = take(limit);
+    const raw_permit held = take(limit);
     model::exclusive data;
     concurrently([&] { visit(limit, data); },
-                 [&] {
-                     const request_handle heavy = limit.open({.weight = 2}, false);
-                     expect(limit.try_admit(heavy) == refusal::full);
-                     limit.discard(heavy);
-                 });
+                 [&] { expect(!model::try_acquire(limit, {.weight = 2})); });
     limit.release(held);
 }
 
 MODEL_CHECK(policy, news_of_a_key_is_never_lost, .bound = 2, .samples = 2000) {
     gate limit(1);
     set_up(limit, make_per_key(1));
-    const request_handle held = take(limit, "a");
+    const raw_permit held = take(limit, "a");
     model::exclusive of_a;
     model::exclusive of_b;
     concurrently([&] { visit(limit, of_a, "a"); }, [&] { try_once(limit, of_b, "b"); },
@@ -143,12 +137,13 @@ MODEL_CHECK(policy, the_timer_outlives_its_keeper, .bound = 2, .samples = 2000) 
     gate limit(1);
     set_up(limit, make_fifo(1), std::make_unique<embargo>());
     model::exclusive data;
-    concurrently([&] { visit(limit, data); },
+    std::stop_source stop;
+    const std::stop_token token = stop.get_token();
+    concurrently([&] { visit(limit, data); }, [&] { stop.request_stop(); },
                  [&] {
-                     const request_handle request = limit.open({}, false);
-                     const auto leave = [] { return refusal::cancelled; };
-                     const bool is_in = limit.wait(request, {}, leave).verdict == refusal::none;
-                     is_in ? limit.release(request) : limit.discard(request);
+                     raw_permit permit;
+                     const refusal verdict = model::sleep_for(limit, {}, permit, {.stop = token});
+                     if (verdict == refusal::none) limit.release(permit);
                  });
     expect(data.entries() == 1);
 }
@@ -156,7 +151,7 @@ MODEL_CHECK(policy, the_timer_outlives_its_keeper, .bound = 2, .samples = 2000) 
 MODEL_CHECK(policy, a_timeout_races_a_release, .bound = 3, .samples = 2000) {
     gate limit(1);
     set_up(limit, make_fifo(1));
-    const request_handle held = take(limit);
+    const raw_permit held = take(limit);
     model::exclusive data;
     concurrently([&] { visit(limit, data, {}, model::eventually()); },
                  [&] { limit.release(held); });
@@ -165,9 +160,10 @@ MODEL_CHECK(policy, a_timeout_races_a_release, .bound = 3, .samples = 2000) {
 
 MODEL_CHECK(policy, a_pause_of_a_plain_limit_ends, .bound = 2, .samples = 2000) {
     gate limit(1);
-    const request_handle held = take(limit);
+    const raw_permit held = take(limit);
     model::exclusive data;
-    concurrently([&] { visit(limit, data); }, [&] { limit.pause_until(model::eventually()); },
+    concurrently([&] { visit(limit, data); },
+                 [&] { limit.policy().pause_until(model::eventually()); },
                  [&] { limit.release(held); });
     expect(data.entries() == 1);
 }

@@ -13,8 +13,8 @@ namespace semaphore_checks {
 namespace {
 
 using model::concurrently;
+using model::enqueue_task;
 using model::expect;
-using model::queued_task;
 using tollgate::refusal;
 using tollgate::semaphore;
 using tollgate::detail::counter;
@@ -22,8 +22,7 @@ using tollgate::detail::locked_queue;
 using tollgate::detail::semaphore_state;
 
 refusal sleep_for(semaphore_state& state, std::int64_t weight) {
-    return tollgate::detail::sleep_for_permits(state, weight, {}, [] { return refusal::none; })
-        .verdict;
+    return tollgate::detail::sleep_in_queue({.queue = &state, .weight = weight});
 }
 
 /// Nobody is left waiting or half woken, and a newcomer can have all of `count`.
@@ -202,12 +201,12 @@ MODEL_CHECK(semaphore, queued_tasks_are_admitted_in_order, .bound = 2, .samples 
     model::exclusive data;
     int last_of_first_producer = 0;
     const auto enqueue = [&](int number) {
-        counter(state).enqueue(queued_task(1, [&, number](refusal verdict) {
+        enqueue_task(state, [&, number](refusal verdict) {
             expect(verdict == refusal::none);
             data.enter();
             if (number != 0) expect(std::exchange(last_of_first_producer, number) == number - 1);
             counter(state).add(1);
-        }));
+        });
     };
     concurrently(
         [&] {
@@ -233,8 +232,8 @@ MODEL_CHECK(semaphore, tasks_and_threads_share_the_queue, .bound = 2, .samples =
     };
     concurrently([&] { use(sleep_for(state, 1)); },
                  [&] {
-                     counter(state).enqueue(queued_task(1, use));
-                     counter(state).enqueue(queued_task(1, use));
+                     enqueue_task(state, use);
+                     enqueue_task(state, use);
                  },
                  [&] { use(refusal::none); });
     expect(data.entries() == 4);
@@ -251,8 +250,8 @@ MODEL_CHECK(semaphore, close_refuses_everyone, .bound = 2, .samples = 10000) {
     };
     concurrently([&] { count(sleep_for(state, 1)); },
                  [&] {
-                     counter(state).enqueue(queued_task(1, count));
-                     counter(state).enqueue(queued_task(1, count));
+                     enqueue_task(state, count);
+                     enqueue_task(state, count);
                  },
                  [&] {
                      counter(state).add(1);

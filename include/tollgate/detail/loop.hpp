@@ -9,13 +9,6 @@
 
 namespace tollgate::detail {
 
-/// A task's permit, apart from the task. One that is not `held` may still have a record to discard.
-struct raw_permit {
-    request_handle request{};
-    std::uint32_t loan = 0;
-    bool held = false;
-};
-
 /// One item's place in the output of a streaming transform.
 struct outlet {
     /// Hands the result to the sink if `wanted`, and destroys the outlet whatever happens.

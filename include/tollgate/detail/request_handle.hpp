@@ -32,4 +32,11 @@ private:
     std::int64_t bits_;
 };
 
+/// A task's permit, apart from the task. One that is not `held` may still have a record to discard.
+struct raw_permit {
+    request_handle request{};
+    std::uint32_t loan = 0;
+    bool held = false;
+};
+
 }  // namespace tollgate::detail

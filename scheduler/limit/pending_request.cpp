@@ -1,0 +1,36 @@
+#include "limit/pending_request.hpp"
+
+#include "sync/sleeper.hpp"
+
+namespace tollgate::detail {
+
+refusal pending_request::try_without_waiting(stop_view stop, caching use) noexcept {
+    refusal verdict = try_acquire(effort::exhaustive, use);
+    if (verdict != refusal::full || handle().is_plain() || !handle().record().is_pending) {
+        return verdict;
+    }
+    handle().record().is_impatient = true;
+    const deadline until = deadline::after(issuer_.chain_->links().answer_time());
+    verdict = sleep(terms({.until = until, .stop = stop}), nullptr);
+    return verdict == refusal::timed_out ? refusal::full : verdict;
+}
+
+wait_terms pending_request::terms_for(queued_request& queued, wait_terms given) noexcept {
+    given.queue = &issuer_.queue_;
+    given.weight = weight_of(queued.handle);
+    given.context = &queued;
+    given.allows_overtaking = issuer_.has_reusable_permits() && queued.priority == 0;
+    // A chain must see every arrival, since its key may be free though others wait.
+    given.may_ride = queued.is_task && !issuer_.chain_;
+    if (!issuer_.chain_) queued.since = count_policy::now_for(queued);
+    return given;
+}
+
+refusal pending_request::sleep(const wait_terms& terms, const interest* needs) noexcept {
+    if (!has_passed(terms.until)) return conclude(sleep_in_queue(terms, needs));
+    // It will not join the queue, and its earlier tries gave way to waiters with other keys.
+    const refusal verdict = try_acquire(effort::exhaustive);
+    return verdict == refusal::full ? refusal::timed_out : verdict;
+}
+
+}  // namespace tollgate::detail
