@@ -278,7 +278,7 @@ MODEL_CHECK(credit, a_release_after_a_cut_is_no_deadlock, .bound = 2, .samples =
     loans::add(awaited);
 
     concurrently([&] { lender->leave(); }, [&] { release(*limit, 1); });
-    expect(admitted.get() == 1 && !lender->repay(0));
+    expect(admitted.get() == 1 && !lender->enter());
     lender->end();
 }
 
