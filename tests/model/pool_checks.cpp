@@ -8,18 +8,15 @@
 namespace pool_checks {
 namespace {
 
-using model::event;
-using model::expect;
-using model::lambda_job;
+using namespace model;
 using tollgate::detail::job;
 using tollgate::detail::latch;
 using tollgate::detail::pool;
 using tollgate::detail::worker;
-using rig = model::pool_rig;
 
 MODEL_CHECK(pool, a_job_arrives_as_the_worker_falls_asleep, .bound = 2, .samples = 3000) {
     std::array<event, 2> done;
-    rig workers(1, 0);
+    pool_rig workers(1, 0);
     for (event& each : done) {
         workers.post([&each] { each.set(); });
         each.wait();
@@ -28,42 +25,32 @@ MODEL_CHECK(pool, a_job_arrives_as_the_worker_falls_asleep, .bound = 2, .samples
 
 MODEL_CHECK(pool, two_jobs_get_two_workers, .bound = 1, .samples = 5000) {
     event second_ran;
-    event done;
-    rig workers(2, 0);
-    workers.post([&] {
-        second_ran.wait();
-        done.set();
-    });
+    pool_rig workers(2, 0);
+    workers.post_awaited([&] { second_ran.wait(); });
     workers.post([&] { second_ran.set(); });
-    done.wait();
+    workers.await();
 }
 
 MODEL_CHECK(pool, a_blocked_worker_is_robbed, .bound = 1, .samples = 5000) {
     event child_ran;
-    event done;
-    rig workers(2, 0);
-    workers.post([&] {
+    pool_rig workers(2, 0);
+    workers.run([&] {
         workers.post([&] { child_ran.set(); });
         child_ran.wait();
-        done.set();
     });
-    done.wait();
 }
 
 MODEL_CHECK(pool, a_job_that_was_taken_back_is_offered_again, .bound = 1, .samples = 3000) {
     event child_ran;
-    event done;
-    rig workers(2, 0);
-    workers.post([&] {
+    pool_rig workers(2, 0);
+    workers.run([&] {
         const job& child = workers.post([&] { child_ran.set(); });
         if (worker::current()->take_back(child)) {
             tollgate::platform::yield();
             worker::current()->offer_again();
         }
         child_ran.wait();
-        done.set();
     });
-    done.wait();
 }
 
 struct alarm final : tollgate::detail::timer {
@@ -73,9 +60,9 @@ struct alarm final : tollgate::detail::timer {
 
 MODEL_CHECK(pool, a_sleeper_learns_of_a_timer, .bound = 1, .samples = 1000) {
     alarm later;
-    rig workers(1, model::any(2));
-    if (model::either()) workers.post([] {});
-    workers->arm(later, model::eventually());
+    pool_rig workers(1, any(2));
+    if (either()) workers.post([] {});
+    workers->arm(later, eventually());
     later.rang.wait();
 }
 
@@ -83,26 +70,24 @@ MODEL_CHECK(pool, a_sleeper_learns_of_a_timer, .bound = 1, .samples = 1000) {
 /// be.
 MODEL_CHECK(pool, a_timer_fires_while_a_task_waits_for_it, .bound = 1, .samples = 5000) {
     alarm later;
-    event done;
-    rig workers(2, 0);
-    const int armed_at = model::any(3);
+    pool_rig workers(2, 0);
+    const int armed_at = any(3);
     const auto arm_at = [&](int step) {
-        if (step == armed_at) workers->arm(later, model::eventually());
+        if (step == armed_at) workers->arm(later, eventually());
     };
     arm_at(0);
-    if (model::either()) workers.post([] {});
-    workers.post([&] {
+    if (either()) workers.post([] {});
+    workers.post_awaited([&] {
         arm_at(1);
         later.rang.wait();
-        done.set();
     });
     arm_at(2);
-    done.wait();
+    workers.await();
 }
 
 MODEL_CHECK(pool, a_burst_overflows_the_lane, .bound = 1, .samples = 2000) {
     std::array<event, 4> done;
-    rig workers(2, 0);
+    pool_rig workers(2, 0);
     for (event& each : done) workers.post([&each] { each.set(); });
     for (event& each : done) each.wait();
     workers.expect_rest();
@@ -112,14 +97,10 @@ MODEL_CHECK(pool, a_burst_overflows_the_lane, .bound = 1, .samples = 2000) {
 template <class Signal>
 void wait_for_a_spare() {
     Signal second_ran;
-    event done;
-    rig workers(1, 1);
-    workers.post([&] {
-        second_ran.wait();
-        done.set();
-    });
+    pool_rig workers(1, 1);
+    workers.post_awaited([&] { second_ran.wait(); });
     workers.post([&] { second_ran.set(); });
-    done.wait();
+    workers.await();
     workers.expect_rest();
 }
 
@@ -134,37 +115,31 @@ MODEL_CHECK(pool, the_monitor_unseats_a_blocked_worker, .bound = 1, .samples = 3
 /// The waiter looks through its deque, and has no seat to give up that would tell of it.
 MODEL_CHECK(pool, an_unseated_waiter_announces_what_it_puts_back, .bound = 1, .samples = 3000) {
     latch child_ran;
-    event done;
-    rig workers(1, 1);
-    workers.post([&] {
+    pool_rig workers(1, 1);
+    workers.run([&] {
         worker& self = *worker::current();
         self.step_away();
         const tollgate::detail::interest needs{.target = &workers.post([&] { child_ran.set(); })};
         child_ran.wait({}, &needs);
         self.come_back();
-        done.set();
     });
-    done.wait();
 }
 
 MODEL_CHECK(pool, a_waiter_runs_its_child_if_no_spare_starts, .bound = 1, .samples = 1000) {
     latch child_ran;
-    event done;
-    rig workers(1, 1);
-    model::refuses_threads.store(true, model::order::relaxed);
-    workers.post([&] {
+    pool_rig workers(1, 1);
+    refuses_threads.store(true, order::relaxed);
+    workers.run([&] {
         const tollgate::detail::interest needs{.target = &workers.post([&] { child_ran.set(); })};
         child_ran.wait({}, &needs);
-        done.set();
     });
-    done.wait();
 }
 
 MODEL_CHECK(pool, every_thread_sees_the_stop, .bound = 1, .samples = 5000) {
-    model::exclusive effect;
+    exclusive effect;
     lambda_job work([&] { effect.enter(); });
-    auto lease = pool::start({.workers = 2, .spares = model::any(2)});
-    const bool posts = model::either();
+    auto lease = pool::start({.workers = 2, .spares = any(2)});
+    const bool posts = either();
     if (posts) lease->post(work);
     lease.reset();
     expect(effect.entries() == (posts ? 1 : 0));

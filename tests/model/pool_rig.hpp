@@ -65,6 +65,23 @@ public:
         return work;
     }
 
+    /// Posts the one job whose end await() waits for.
+    template <class F>
+    void post_awaited(const F& body) {
+        post([this, body] {
+            body();
+            awaited_ended_.set();
+        });
+    }
+    void await() { awaited_ended_.wait(); }
+
+    /// Has one of the pool's threads run `body`, and waits for it with no word to the pool.
+    template <class F>
+    void run(const F& body) {
+        post_awaited(body);
+        await();
+    }
+
     pool& operator*() { return *lease_; }
     pool* operator->() { return lease_.get(); }
 
@@ -81,6 +98,7 @@ public:
 private:
     std::array<std::shared_ptr<void>, 8> made_;
     ghost count_;
+    event awaited_ended_;
     std::shared_ptr<pool> lease_;
 };
 

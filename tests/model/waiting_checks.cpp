@@ -7,19 +7,16 @@
 namespace waiting_checks {
 namespace {
 
-using model::event;
-using model::expect;
-using model::order;
+using namespace model;
 using tollgate::detail::interest;
 using tollgate::detail::job;
 using tollgate::detail::latch;
 using tollgate::detail::visit;
 using tollgate::detail::worker;
 using tollgate::platform::atomic;
-using rig = model::pool_rig;
 
 /// As a group's wait() does from outside the pool.
-void wait_as_caller(rig& workers, const job& target, latch& done) {
+void wait_as_caller(pool_rig& workers, const job& target, latch& done) {
     if (visit inside(*workers, visit::entry::if_seated); inside) {
         inside.help(&target, [&] { return done.is_set(); });
     }
@@ -27,9 +24,9 @@ void wait_as_caller(rig& workers, const job& target, latch& done) {
 }
 
 MODEL_CHECK(waiting, a_caller_races_a_worker_for_its_job, .bound = 1, .samples = 3000) {
-    model::exclusive effect;
+    exclusive effect;
     latch done;
-    rig workers(1 + model::any(2), 1);
+    pool_rig workers(1 + any(2), 1);
     const job& work = workers.post([&] {
         effect.enter();
         done.set();
@@ -42,7 +39,7 @@ MODEL_CHECK(waiting, a_caller_races_a_worker_for_its_job, .bound = 1, .samples =
 MODEL_CHECK(waiting, a_caller_passes_on_a_job_that_it_may_not_run, .bound = 1, .samples = 3000) {
     event stranger_ran;
     latch done;
-    rig workers(1, 1);
+    pool_rig workers(1, 1);
     workers.post([&] {
         expect(!worker::current()->is_guest());
         stranger_ran.set();
@@ -53,24 +50,20 @@ MODEL_CHECK(waiting, a_caller_passes_on_a_job_that_it_may_not_run, .bound = 1, .
 }
 
 MODEL_CHECK(waiting, a_guest_and_one_worker_never_overlap, .bound = 1, .samples = 3000) {
-    model::exclusive seat;
-    event done;
-    rig workers(1, 1);
-    workers.post([&] {
-        seat.enter();
-        done.set();
-    });
+    exclusive seat;
+    pool_rig workers(1, 1);
+    workers.post_awaited([&] { seat.enter(); });
     if (visit inside(*workers, visit::entry::if_seated); inside) {
         inside.run(workers.make([&] { seat.enter(); }));
     }
-    done.wait();
+    workers.await();
     workers.expect_rest();
 }
 
 MODEL_CHECK(waiting, what_a_guest_leaves_behind_is_run, .bound = 1, .samples = 3000) {
     event left_ran;
-    rig workers(1 + model::any(2), 1);
-    model::concurrently([&] {  // so that its thread ends too
+    pool_rig workers(1 + any(2), 1);
+    concurrently([&] {  // so that its thread ends too
         visit inside(*workers, visit::entry::always);
         inside.run(workers.make([&] { workers.post([&] { left_ran.set(); }); }));
     });
@@ -81,24 +74,22 @@ MODEL_CHECK(waiting, what_a_guest_leaves_behind_is_run, .bound = 1, .samples = 3
 /// The first job spins, so the second can only have the seat that the caller kept.
 MODEL_CHECK(waiting, a_kept_seat_goes_to_a_job_that_needs_it, .bound = 1, .samples = 2000) {
     atomic<bool> second_ran;
-    event done;
-    rig workers(2, 1);
+    pool_rig workers(2, 1);
     {
-        const model::unexplored set_up;
+        const unexplored set_up;
         visit(*workers, visit::entry::if_seated).run(workers.make([] {}));
         expect(workers->has_kept_seat());
     }
-    workers.post([&] {
+    workers.post_awaited([&] {
         while (!second_ran.load(order::relaxed)) tollgate::platform::yield();
-        done.set();
     });
     workers.post([&] { second_ran.store(true, order::relaxed); });
-    done.wait();
+    workers.await();
 }
 
 MODEL_CHECK(waiting, a_blocked_guest_is_replaced, .bound = 1, .samples = 2000) {
     event child_ran;
-    rig workers(1, 1);
+    pool_rig workers(1, 1);
     visit(*workers, visit::entry::always).run(workers.make([&] {
         workers.post([&] { child_ran.set(); });
         child_ran.wait();
@@ -111,13 +102,13 @@ MODEL_CHECK(waiting, a_wake_races_a_timeout, .bound = 1, .samples = 3000) {
     latch woken;
     event waited;
     event woke;
-    rig workers(1, 1);
+    pool_rig workers(1, 1);
     workers.post([&] {
-        woken.wait(model::either() ? model::eventually() : tollgate::deadline());
+        woken.wait(either() ? eventually() : tollgate::deadline());
         waited.set();
     });
     workers.post([&] {
-        if (model::either()) woken.nudge();
+        if (either()) woken.nudge();
         woken.set();
         woke.set();
     });
@@ -130,7 +121,7 @@ MODEL_CHECK(waiting, a_wake_races_a_timeout, .bound = 1, .samples = 3000) {
 MODEL_CHECK(waiting, a_convoy_lets_go_of_the_job_that_it_needs, .bound = 1, .samples = 1000) {
     std::array<latch, 2> turns;
     std::array<event, 2> done;
-    rig workers(1, 2);
+    pool_rig workers(1, 2);
     const auto queue_up = [&](std::size_t i) {
         workers.post([&, i] {
             turns.at(i).wait({}, nullptr, &turns);
@@ -138,16 +129,16 @@ MODEL_CHECK(waiting, a_convoy_lets_go_of_the_job_that_it_needs, .bound = 1, .sam
         });
     };
     {
-        const model::unexplored set_up;
+        const unexplored set_up;
         queue_up(0);
-        model::await_quiescence();
+        await_quiescence();
     }
     queue_up(1);
     workers.post([&] {
         for (latch& each : turns) each.set();
     });
     done[1].wait();
-    const model::unexplored tear_down;
+    const unexplored tear_down;
     done[0].wait();
     workers.expect_rest();
 }
@@ -156,9 +147,9 @@ MODEL_CHECK(waiting, a_convoy_that_ends_lets_go_of_what_it_held, .bound = 1, .sa
     std::array<latch, 2> turns;
     std::array<event, 2> waiting;
     event last_ran;
-    rig workers(1, 2);
+    pool_rig workers(1, 2);
     for (std::size_t i = 0; i < turns.size(); ++i) {
-        const model::unexplored set_up;
+        const unexplored set_up;
         workers.post([&, i] {
             waiting.at(i).set();
             turns.at(i).wait({}, nullptr, &turns);
@@ -168,7 +159,7 @@ MODEL_CHECK(waiting, a_convoy_that_ends_lets_go_of_what_it_held, .bound = 1, .sa
     workers.post([&] { last_ran.set(); });
     turns[1].set();
     last_ran.wait();
-    const model::unexplored tear_down;
+    const unexplored tear_down;
     turns[0].set();
     workers.expect_rest();
 }
@@ -176,26 +167,24 @@ MODEL_CHECK(waiting, a_convoy_that_ends_lets_go_of_what_it_held, .bound = 1, .sa
 MODEL_CHECK(waiting, long_work_lets_a_job_by, .bound = 1, .samples = 1000) {
     atomic<bool> small_ran;
     event started;
-    event done;
-    rig workers(1, 1);
-    workers.post([&] {
+    pool_rig workers(1, 1);
+    workers.post_awaited([&] {
         started.set();
         while (!small_ran.load(order::relaxed)) {
             worker::current()->checkpoint();
             tollgate::platform::yield();
         }
-        done.set();
     });
     started.wait();
     job& small = workers.make([&] { small_ran.store(true, order::relaxed); });
-    model::either() ? workers->post(small) : workers->resume(small);
-    done.wait();
+    either() ? workers->post(small) : workers->resume(small);
+    workers.await();
     workers.expect_rest();
 }
 
 MODEL_CHECK(waiting, a_coroutine_is_resumed_as_the_pool_falls_asleep, .bound = 2, .samples = 2000) {
     event ran;
-    rig workers(1, 0);
+    pool_rig workers(1, 0);
     workers.post([] {});
     workers->resume(workers.make([&] { ran.set(); }));
     ran.wait();
@@ -203,9 +192,8 @@ MODEL_CHECK(waiting, a_coroutine_is_resumed_as_the_pool_falls_asleep, .bound = 2
 
 MODEL_CHECK(waiting, a_waiter_takes_back_what_a_thief_has_pushed, .bound = 1, .samples = 3000) {
     latch branch_ended;
-    event done;
-    rig workers(2, 1);
-    workers.post([&] {
+    pool_rig workers(2, 1);
+    workers.run([&] {
         worker& self = *worker::current();
         const std::uint32_t floor = self.position();
         const job& branch = workers.post([&] {
@@ -215,9 +203,7 @@ MODEL_CHECK(waiting, a_waiter_takes_back_what_a_thief_has_pushed, .bound = 1, .s
         const interest needs{.target = &branch, .floor = floor};
         self.help(needs, [&] { return branch_ended.is_set(); });
         branch_ended.wait({}, &needs);
-        done.set();
     });
-    done.wait();
     workers.expect_rest();
 }
 
