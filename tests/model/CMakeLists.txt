@@ -4,11 +4,14 @@ find_path(TOLLGATE_RELACY_DIR relacy/relacy.hpp REQUIRED)
 
 # The library's own sources, less the system's side of the seam, which system.cpp stands in for.
 get_target_property(shipped tollgate SOURCES)
-list(FILTER shipped INCLUDE REGEX "^(sync|limit|pool)/|/stack\\.cpp$")
+list(FILTER shipped INCLUDE REGEX "^(sync|limit|pool|task)/|/stack\\.cpp$")
 list(FILTER shipped EXCLUDE REGEX "/spin_lock\\.cpp$")
+# No check runs a loop, when_all or per_thread.
+list(FILTER shipped EXCLUDE REGEX "^task/(.*loop|index_.*|sequencer|when_all|thread_number)\\.cpp$")
 list(TRANSFORM shipped PREPEND ${PROJECT_SOURCE_DIR}/scheduler/)
 
-set(suites litmus semaphore credit policy completion coroutine deque lane idle pool waiting)
+set(suites litmus semaphore credit policy completion coroutine deque lane idle pool waiting
+    group backlog lending cancellation)
 list(TRANSFORM suites APPEND _checks.cpp OUTPUT_VARIABLE checks)
 
 add_library(tollgate-model-library OBJECT ${shipped} system.cpp)
@@ -33,8 +36,10 @@ endforeach()
 # hold in every build type, so that the search takes the same time in each.
 foreach(target tollgate-model-library tollgate-model-checks)
     target_compile_options(${target} PRIVATE
-        -fsanitize=thread -O1 -g1 $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+        -fsanitize=thread -O1 -g1 "$<$<CXX_COMPILER_ID:GNU>:-Wno-tsan;-Wno-subobject-linkage>")
 endforeach()
+target_compile_options(tollgate-model-library PRIVATE
+    "SHELL:-include \"${CMAKE_CURRENT_SOURCE_DIR}/thread_identity.hpp\"")
 # Relacy switches stacks with longjmp, which a fortified one takes for corruption.
 target_compile_options(tollgate-model-relacy PRIVATE -O2 -U_FORTIFY_SOURCE)
 target_compile_options(tollgate-model PRIVATE -O2)
@@ -45,6 +50,7 @@ target_link_options(tollgate-model PRIVATE
     -no-pie # so that addr2line understands the addresses in a report
     LINKER:--wrap=pthread_self,--wrap=sched_yield,--wrap=syscall
     LINKER:--wrap=pthread_mutex_lock,--wrap=pthread_mutex_unlock
+    LINKER:--wrap=clock_gettime,--wrap=__cxa_allocate_exception
     LINKER:--wrap=_ZNSt6chrono3_V212steady_clock3nowEv)
 
 foreach(suite IN LISTS suites)

@@ -66,6 +66,10 @@ tollgate::deadline eventually() noexcept;
 /// Returns once every other thread has ended or sleeps with no timeout.
 void await_quiescence() noexcept;
 
+/// Leaves spurious wake-ups to the samples. For checks of a layer that never calls the futex
+/// itself, where waking a pool's idle threads at every step would be most of the bounded search.
+void only_sample_spurious_wakes() noexcept;
+
 /// While one exists the search takes no departures, so set-up and tear-down cost it nothing.
 class unexplored {
 public:
@@ -87,12 +91,28 @@ inline constinit tollgate::platform::atomic<bool> refuses_threads;
 /// Called by each thread as it ends. system.cpp defines it.
 void run_exit_hooks() noexcept;
 
+/// Starts a thread for `body`, which must outlive it.
+template <class F>
+int spawn(const F& body) noexcept {
+    return spawn([](const void* erased) { (*static_cast<const F*>(erased))(); }, &body);
+}
+
 /// Runs each function on a thread of its own, and waits for them all.
 template <class... F>
 void concurrently(const F&... bodies) {
     std::array<int, sizeof...(F)> threads{};
-    threads = {spawn([](const void* body) { (*static_cast<const F*>(body))(); }, &bodies)...};
+    threads = {spawn(bodies)...};
     for (const int each : threads) join(each);
+}
+
+/// Runs `own` on the calling thread and `other` on a new one, either of them first. Beside a pool
+/// this has far fewer executions than concurrently(), where each new thread multiplies them.
+template <class F, class G>
+void race(const F& own, const G& other) {
+    const int thread = spawn(other);
+    if (either()) tollgate::platform::yield();
+    own();
+    join(thread);
 }
 
 /// A count that the checker does not see: it neither races nor orders anything.

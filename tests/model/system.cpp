@@ -1,16 +1,19 @@
 // The rest of what the library asks of the system: threads, probes and task memory.
 
+#include <array>
 #include <memory>
 #include <new>
 #include <system_error>
 #include <utility>
 
+#include "engine/execution.hpp"
 #include "memory/task_memory.hpp"
 #include "model.hpp"
 #include "platform/cpus.hpp"
 #include "platform/probe.hpp"
 #include "platform/thread.hpp"
 #include "sync/spin_lock.hpp"
+#include "thread_identity.hpp"
 
 namespace tollgate::platform {
 namespace {
@@ -21,6 +24,11 @@ constinit thread_local exit_hook* exit_hooks = nullptr;
 
 void at_thread_exit(exit_hook& hook, void (*run)() noexcept) noexcept {
     if (std::exchange(hook.run, run) == nullptr) hook.next = std::exchange(exit_hooks, &hook);
+}
+
+const void* modelled_thread_identity() noexcept {
+    static constexpr std::array<char, model::engine::most_threads> marks{};
+    return &marks.at(static_cast<std::size_t>(model::this_thread()));
 }
 
 thread::~thread() = default;
@@ -66,6 +74,10 @@ int cpu_mask::count() const noexcept {
 }
 
 cpu_mask cpu_mask::of_this_thread() {
+    return {};
+}
+
+cpu_mask cpu_mask::of_this_process() {
     return {};
 }
 

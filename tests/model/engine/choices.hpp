@@ -31,6 +31,8 @@ public:
 
     [[nodiscard]] std::int64_t executions() const noexcept { return executions_; }
 
+    [[nodiscard]] bool is_sampled() const noexcept { return samples_ > 0; }
+
     /// Whether the bound ruled any execution out.
     [[nodiscard]] bool was_cut() const noexcept { return was_cut_; }
 

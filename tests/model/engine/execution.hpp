@@ -67,6 +67,9 @@ void note_access(const void* address, std::size_t size, bool writes, const void*
 /// As a write, but not remembered.
 void note_free(const void* address, std::size_t size, const void* code) noexcept;
 
+/// For memory that is reused with no word to the checker.
+void forget_accesses(const void* address, std::size_t size) noexcept;
+
 // heap.cpp
 
 void reset_heap() noexcept;

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstdint>
 #include <cstring>
+#include <ctime>
 #include <utility>
 
 #include "engine/address_map.hpp"
@@ -140,6 +141,20 @@ int __wrap_pthread_mutex_lock(std::uint8_t* mutex) {
 }
 int __wrap_pthread_mutex_unlock(std::uint8_t* mutex) {
     synchronise(mutex, true) = 0;
+    return 0;
+}
+
+/// An exception's memory comes from malloc, which may have had it back from another thread.
+void* __real___cxa_allocate_exception(std::size_t size) noexcept;
+void* __wrap___cxa_allocate_exception(std::size_t size) noexcept {
+    void* const object = __real___cxa_allocate_exception(size);
+    forget_accesses(object, size);
+    return object;
+}
+
+/// The coarse clock, which only feeds statistics. It stands still, so that every run is the same.
+int __wrap_clock_gettime(clockid_t /*clock*/, timespec* time) {
+    *time = {};
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cinttypes>
 #include <cstdio>
+#include <cstdlib>
 #include <ctime>
 #include <optional>
 #include <span>
@@ -134,10 +135,13 @@ check::check(const char* suite, const char* name, search how, void (*body)()) no
 int main(int argc, char** argv) {
     // Until a process has had a second thread, std::shared_ptr counts with plain writes.
     std::thread([] {}).join();
+    int status = 2;
     try {
-        return model::run_all(model::parse(argc, argv)) ? 0 : 1;
+        status = model::run_all(model::parse(argc, argv)) ? 0 : 1;
     } catch (const std::invalid_argument& error) {
         std::fprintf(stderr, "tollgate-model: %s\n%s", error.what(), model::usage);
-        return 2;
     }
+    // The library's exit handlers use atomics, which work only inside an execution.
+    std::fflush(stdout);
+    std::_Exit(status);
 }

@@ -91,4 +91,11 @@ void note_free(const void* address, std::size_t size, const void* code) noexcept
     });
 }
 
+void forget_accesses(const void* address, std::size_t size) noexcept {
+    const auto start = reinterpret_cast<std::uintptr_t>(address);
+    for (std::uintptr_t at = start - (start % granule); at < start + size; at += granule) {
+        if (access_record** first = records_at.find(at)) *first = nullptr;
+    }
+}
+
 }  // namespace model::engine

@@ -33,7 +33,8 @@ struct world {
     time_point clock{std::chrono::seconds(1)};
     int steps = 0;
     int step_of_last_load = 0;
-    int spurious_wakes = 0;
+    /// Keeps the search finite. No loop in the library tells a third from a second.
+    int spurious_wakes_left = 2;
     int unexplored_depth = 0;
 };
 inline world present;
@@ -81,9 +82,6 @@ public:
 private:
     using phase = thread_state::phase;
 
-    /// Keeps the search finite. No loop in the library tells a third from a second.
-    static constexpr int most_spurious_wakes = 2;
-
     struct options {
         void add(int thread) { threads[static_cast<std::size_t>(count++)] = thread; }
         [[nodiscard]] int at(int index) const { return threads[static_cast<std::size_t>(index)]; }
@@ -115,7 +113,7 @@ private:
         for (int each = 0; each < most_threads; ++each) {
             const thread_state& state = state_of(each);
             if (state.now != phase::asleep || is_due(state) || each == offered.at(0)) continue;
-            if (!state.until.is_never() || present.spurious_wakes < most_spurious_wakes) {
+            if (!state.until.is_never() || present.spurious_wakes_left > 0) {
                 offered.add(each);
             }
         }
@@ -156,12 +154,12 @@ private:
         thread_state& state = state_of(sleeper);
         const bool may_be_spurious = state.now == phase::asleep && !is_due(state) &&
                                      running_threads_count > 0 && present.unexplored_depth == 0 &&
-                                     present.spurious_wakes < most_spurious_wakes;
+                                     present.spurious_wakes_left > 0;
         unpark_thread(sleeper);
         const phase before = std::exchange(state.now, phase::runnable);
         if (before == phase::awaiting_quiet) return rl::unpark_reason_normal;
         if (state.until.is_never() || (may_be_spurious && any(2) == 1)) {
-            ++present.spurious_wakes;
+            --present.spurious_wakes_left;
             return rl::unpark_reason_spurious;
         }
         present.clock = std::max(present.clock, state.until.when());

@@ -182,6 +182,10 @@ void await_quiescence() noexcept {
     engine::park(engine::phase::awaiting_quiet, nullptr, {});
 }
 
+void only_sample_spurious_wakes() noexcept {
+    if (!present.plan->is_sampled()) present.spurious_wakes_left = 0;
+}
+
 unexplored::unexplored() noexcept {
     ++present.unexplored_depth;
 }

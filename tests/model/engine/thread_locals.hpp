@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cxxabi.h>
 #include <link.h>
 
 #include <algorithm>
@@ -8,13 +9,15 @@
 #include <cstdint>
 #include <span>
 #include <stdexcept>
+#include <utility>
 
 #include "engine/execution.hpp"
 
 namespace model::engine {
 
 /// Relacy's threads are fibers of one real thread. This gives each its own copy of the program's
-/// thread_local variables, by swapping the block that holds them.
+/// thread_local variables, by swapping the block that holds them. It does the same for the C++
+/// runtime's record of exceptions, since a thread may be preempted as it unwinds or in a handler.
 class thread_locals {
 public:
     thread_locals() {
@@ -26,6 +29,7 @@ public:
     void start(int thread) noexcept {
         switch_to(thread);
         std::copy_n(initial_.begin(), live_.size(), live_.begin());
+        *live_exceptions_ = {};
     }
 
     void switch_to(int thread) noexcept {
@@ -33,6 +37,7 @@ public:
         if (next == owner_) return;
         std::ranges::copy(live_, saved_[owner_].begin());
         std::copy_n(saved_[next].begin(), live_.size(), live_.begin());
+        saved_exceptions_[owner_] = std::exchange(*live_exceptions_, saved_exceptions_[next]);
         owner_ = next;
     }
 
@@ -43,6 +48,12 @@ public:
 
 private:
     using copy = std::array<std::byte, 1024>;
+
+    /// The Itanium ABI's __cxa_eh_globals.
+    struct exceptions {
+        void* caught;
+        unsigned uncaught;
+    };
 
     /// The first module listed is the program itself.
     static int find_block(dl_phdr_info* module, std::size_t /*size*/, void* block) {
@@ -57,6 +68,8 @@ private:
     std::span<std::byte> live_;
     copy initial_{};
     std::array<copy, most_threads> saved_{};
+    exceptions* live_exceptions_ = reinterpret_cast<exceptions*>(abi::__cxa_get_globals());
+    std::array<exceptions, most_threads> saved_exceptions_{};
     std::size_t owner_ = 0;
 };
 

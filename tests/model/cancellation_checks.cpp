@@ -1,0 +1,214 @@
+// Cancelling, closing and stop tokens, against tasks and producers on their way in and against
+// nested groups. Where the gate stays full, whoever misses the news is a deadlock.
+
+#include <memory>
+#include <stop_token>
+
+#include <tollgate/this_task.hpp>
+
+#include "group_rig.hpp"
+
+namespace cancellation_checks {
+namespace {
+
+using namespace model;
+using tollgate::refusal;
+using tollgate::task_group;
+
+/// Blocks the calling task until its stop token fires.
+void await_stop() {
+    event stopped;
+    const std::stop_callback on_stop(tollgate::this_task::stop_token(), [&] { stopped.set(); });
+    stopped.wait();
+}
+
+/// The producer waits at the gate, or for a place in a full backlog, and `interrupt` ends that.
+template <class F>
+void turn_a_producer_away(const char* limiter, refusal reason, const F& interrupt) {
+    const int backlog = any(2);
+    std::stop_source for_group;
+    std::stop_source for_request;
+    group_rig rig({.limiter = limiter,
+                   .group = {.backlog = backlog, .stop = for_group.get_token()},
+                   .workers = 1,
+                   .is_full = true});
+    rig.queue_up(static_cast<std::size_t>(backlog));
+    const int producer = this_thread();
+    refusal verdict = refusal::none;
+    bool was_waiting = false;
+    race([&] { verdict = rig.spawn(1, {.stop = for_request.get_token()}); },
+         [&] {
+             was_waiting = is_asleep(producer);
+             interrupt(rig.group(), for_group, for_request);
+         });
+    const unexplored tear_down;
+    const bool is_cancelled = rig.group().cancelled();
+    // One that was still on its way may take the place of a dropped task, and be dropped in turn.
+    const bool may_get_in = is_cancelled && backlog == 1 && !was_waiting;
+    expect(verdict == reason || (verdict == refusal::none && may_get_in));
+    if (!is_cancelled) rig.release();
+    expect(rig.finish() == !is_cancelled);
+    expect(rig.ran(0) == (backlog == 1 && !is_cancelled) && !rig.ran(1));
+}
+
+using source = std::stop_source;
+
+MODEL_CHECK(cancellation, cancel_turns_a_producer_away, .bound = 1, .samples = 500) {
+    turn_a_producer_away(either() ? "fixed:1" : "lifo:1", refusal::cancelled,
+                         [](task_group& group, source&, source&) { group.cancel(); });
+}
+
+MODEL_CHECK(cancellation, close_turns_a_producer_away, .bound = 1, .samples = 500) {
+    turn_a_producer_away("fixed:1", refusal::closed,
+                         [](task_group& group, source&, source&) { group.close(); });
+}
+
+MODEL_CHECK(cancellation, a_stop_token_turns_a_producer_away, .bound = 1, .samples = 500) {
+    turn_a_producer_away("fixed:1", refusal::cancelled,
+                         [](task_group&, source& for_group, source& for_request) {
+                             (either() ? for_group : for_request).request_stop();
+                         });
+}
+
+MODEL_CHECK(cancellation, a_task_is_queued_as_its_group_is_cancelled, .bound = 1, .samples = 500) {
+    group_rig rig({.group = {.backlog = 1}, .workers = 1, .is_full = true});
+    race([&] { rig.spawn(0); }, [&] { rig.group().cancel(); });
+    expect(!rig.finish() && !rig.ran(0));
+}
+
+MODEL_CHECK(cancellation, cancel_races_the_grant_to_a_queued_task, .bound = 1, .samples = 500) {
+    group_rig rig({.limiter = either() ? "fixed:1" : "per-key:1",
+                   .group = {.backlog = 1},
+                   .workers = 1,
+                   .is_full = true});
+    rig.queue_up(1);
+    race([&] { rig.release(); }, [&] { rig.group().cancel(); });
+    expect(!rig.finish());
+}
+
+MODEL_CHECK(cancellation, a_task_is_queued_as_its_token_fires, .bound = 1, .samples = 500) {
+    source stop;
+    group_rig rig({.group = {.backlog = 1}, .workers = 1, .is_full = true});
+    race([&] { rig.spawn(0, {.stop = stop.get_token()}); }, [&] { stop.request_stop(); });
+    rig.finish();
+    expect(!rig.ran(0));
+}
+
+/// The group is freed while the thread that fires the token may still be in its callback.
+MODEL_CHECK(cancellation, a_token_races_the_grant_to_a_queued_task, .bound = 1, .samples = 500) {
+    source stop;
+    group_rig rig({.group = {.backlog = 1}, .workers = 1, .is_full = true});
+    rig.queue_up(1, {.stop = stop.get_token()});
+    race([&] { stop.request_stop(); },
+         [&] {
+             rig.release();
+             const bool is_complete = rig.group().wait();
+             expect(is_complete == rig.ran(0));
+             rig.free_group();
+         });
+    rig.expect_over();
+}
+
+MODEL_CHECK(cancellation, a_task_is_queued_as_the_limiter_closes, .bound = 1, .samples = 300) {
+    group_rig rig({.group = {.backlog = 1}, .workers = 1, .is_full = true});
+    race([&] { refusal_of([&] { rig.spawn(0); }); }, [&] { rig.gate().close(); });
+    rig.finish();
+    expect(!rig.ran(0));
+}
+
+MODEL_CHECK(cancellation, a_token_fires_as_its_group_is_destroyed, .bound = 2, .samples = 300) {
+    source stop;
+    group_rig rig({.group = {.stop = stop.get_token()}, .workers = 1, .spares = 0});
+    race([&] { stop.request_stop(); }, [&] { rig.free_group(); });
+    rig.expect_over();
+}
+
+MODEL_CHECK(cancellation, a_deadline_drops_a_queued_task, .bound = 1, .samples = 300) {
+    group_rig rig({.workers = 1, .spares = any(2), .is_full = true});
+    auto timed = std::make_unique<task_group>(
+        rig.pool(), rig.gate(), tollgate::group_options{.backlog = 1, .deadline = eventually()});
+    rig.spawn(*timed, 0);
+    expect(!timed->wait());
+    timed.reset();
+    rig.expect_over();
+    expect(!rig.ran(0));
+}
+
+/// Spawns `body`, and cancels its group as it starts.
+template <class F>
+void cancel_beside(group_rig& rig, const F& body) {
+    event started;
+    {
+        const unexplored set_up;
+        rig.group().spawn([&] {
+            started.set();
+            tollgate::platform::yield();
+            body();
+        });
+        started.wait();
+    }
+    if (either()) tollgate::platform::yield();  // so that the task goes first
+    rig.group().cancel();
+    expect(!rig.finish());
+}
+
+MODEL_CHECK(cancellation, a_running_task_hears_of_it, .bound = 1, .samples = 500) {
+    group_rig rig({.workers = 1});
+    cancel_beside(rig, await_stop);
+}
+
+MODEL_CHECK(cancellation, it_reaches_a_group_that_is_being_made, .bound = 1, .samples = 500) {
+    group_rig rig({.workers = 1});
+    cancel_beside(rig, [] {
+        task_group nested;
+        nested.spawn(await_stop);
+        expect(!nested.wait());
+    });
+}
+
+MODEL_CHECK(cancellation, it_races_the_end_of_a_nested_group, .bound = 1, .samples = 500) {
+    group_rig rig({.workers = 1});
+    cancel_beside(rig, [&] {
+        auto first = std::make_unique<task_group>();
+        auto second = std::make_unique<task_group>(rig.gate());
+        first.reset();
+        second.reset();
+    });
+}
+
+MODEL_CHECK(cancellation, it_races_a_loan, .bound = 1, .samples = 500) {
+    group_rig rig({.workers = 1});
+    cancel_beside(rig, [&] {
+        task_group children(rig.gate(), {.backlog = any(2)});
+        rig.spawn(children, 0);
+        children.wait();
+        rig.work();
+    });
+}
+
+/// A wait makes a cancelled group ready for more, but not while its parent is cancelled.
+MODEL_CHECK(cancellation, a_nested_reset_does_not_undo_it, .bound = 1, .samples = 500) {
+    group_rig rig({.workers = 1});
+    cancel_beside(rig, [] {
+        task_group nested;
+        nested.cancel();
+        expect(!nested.wait());
+        nested.spawn(await_stop);
+        expect(!nested.wait());
+    });
+}
+
+/// The cancellation comes before the wait or after it, so one wait reports it.
+MODEL_CHECK(cancellation, a_wait_races_it, .bound = 2, .samples = 500) {
+    group_rig rig({.workers = 1, .spares = 0});
+    bool was_complete = false;
+    race([&] { was_complete = rig.group().wait(); }, [&] { rig.group().cancel(); });
+    const unexplored afterwards;
+    expect(rig.group().cancelled() == was_complete);
+    expect(rig.group().wait() == !was_complete);
+    rig.spawn(0);
+    expect(rig.finish() && rig.ran(0));
+}
+
+}  // namespace
+}  // namespace cancellation_checks
