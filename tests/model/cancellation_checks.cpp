@@ -210,5 +210,35 @@ MODEL_CHECK(cancellation, a_wait_races_it, .bound = 2, .samples = 500) {
     expect(rig.finish() && rig.ran(0));
 }
 
+MODEL_CHECK(cancellation, a_reset_races_another_cancel, .bound = 2, .samples = 500) {
+    group_rig rig({.workers = 1, .spares = 0});
+    rig.group().cancel();
+    race([&] { expect(!rig.group().wait()); }, [&] { rig.group().cancel(); });
+    const unexplored afterwards;
+    const bool is_cancelled = rig.group().cancelled();
+    expect(rig.group().wait() == !is_cancelled);
+    rig.spawn(0);
+    expect(rig.finish() && rig.ran(0));
+}
+
+/// Whichever wait the second cancellation falls to, the group is as new after both.
+MODEL_CHECK(cancellation, a_reset_leaves_no_fired_token_behind, .bound = 1, .samples = 500) {
+    group_rig rig({.workers = 1});
+    bool is_stopped = false;
+    const auto look = [&](std::stop_token stop) { is_stopped = stop.stop_requested(); };
+    rig.group().cancel();
+    race(
+        [&] {
+            expect(!rig.group().wait());
+            rig.group().spawn(look);
+            rig.group().wait();
+        },
+        [&] { rig.group().cancel(); });
+    const unexplored afterwards;
+    rig.group().wait();
+    expect(rig.group().spawn(look));
+    expect(rig.finish() && !is_stopped);
+}
+
 }  // namespace
 }  // namespace cancellation_checks
