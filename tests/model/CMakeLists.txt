@@ -38,8 +38,6 @@ foreach(target tollgate-model-library tollgate-model-checks)
     target_compile_options(${target} PRIVATE
         -fsanitize=thread -O1 -g1 "$<$<CXX_COMPILER_ID:GNU>:-Wno-tsan;-Wno-subobject-linkage>")
 endforeach()
-target_compile_options(tollgate-model-library PRIVATE
-    "SHELL:-include \"${CMAKE_CURRENT_SOURCE_DIR}/thread_identity.hpp\"")
 # Relacy switches stacks with longjmp, which a fortified one takes for corruption.
 target_compile_options(tollgate-model-relacy PRIVATE -O2 -U_FORTIFY_SOURCE)
 target_compile_options(tollgate-model PRIVATE -O2)

@@ -13,7 +13,6 @@
 #include "platform/probe.hpp"
 #include "platform/thread.hpp"
 #include "sync/spin_lock.hpp"
-#include "thread_identity.hpp"
 
 namespace tollgate::platform {
 namespace {
@@ -26,7 +25,7 @@ void at_thread_exit(exit_hook& hook, void (*run)() noexcept) noexcept {
     if (std::exchange(hook.run, run) == nullptr) hook.next = std::exchange(exit_hooks, &hook);
 }
 
-const void* modelled_thread_identity() noexcept {
+const void* thread_identity() noexcept {
     static constexpr std::array<char, model::engine::most_threads> marks{};
     return &marks.at(static_cast<std::size_t>(model::this_thread()));
 }
