@@ -49,11 +49,11 @@ void group::extras::canceller::operator()() const noexcept {
 }
 
 void group::begin_cancelling() noexcept {
-    // Seq_cst: pairs with objection() and reset(). An exchange, so that reset() acquires from every
-    // canceller and not only from the last.
-    cancelled_.exchange(true, order::seq_cst);
     {
+        // Under the lock, so that reset() either sees our pin or has ended. It could otherwise wipe
+        // out the flag, and leave the rest of this cancellation to a group that is in use again.
         const std::lock_guard guard(lock());
+        cancelled_.store(true, order::seq_cst);  // pairs with objection()
         has_news_.store(true, order::relaxed);
     }
     sweep_backlog();
