@@ -9,10 +9,7 @@ namespace pool_checks {
 namespace {
 
 using namespace model;
-using tollgate::detail::job;
-using tollgate::detail::latch;
 using tollgate::detail::pool;
-using tollgate::detail::worker;
 
 MODEL_CHECK(pool, a_job_arrives_as_the_worker_falls_asleep, .bound = 2, .samples = 3000) {
     std::array<event, 2> done;
@@ -119,7 +116,7 @@ MODEL_CHECK(pool, an_unseated_waiter_announces_what_it_puts_back, .bound = 1, .s
     workers.run([&] {
         worker& self = *worker::current();
         self.step_away();
-        const tollgate::detail::interest needs{.target = &workers.post([&] { child_ran.set(); })};
+        const interest needs{.target = &workers.post([&] { child_ran.set(); })};
         child_ran.wait({}, &needs);
         self.come_back();
     });
@@ -130,7 +127,7 @@ MODEL_CHECK(pool, a_waiter_runs_its_child_if_no_spare_starts, .bound = 1, .sampl
     pool_rig workers(1, 1);
     refuses_threads.store(true, order::relaxed);
     workers.run([&] {
-        const tollgate::detail::interest needs{.target = &workers.post([&] { child_ran.set(); })};
+        const interest needs{.target = &workers.post([&] { child_ran.set(); })};
         child_ran.wait({}, &needs);
     });
 }

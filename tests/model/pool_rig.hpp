@@ -11,18 +11,23 @@
 
 namespace model {
 
+using tollgate::detail::interest;
+using tollgate::detail::job;
+using tollgate::detail::latch;
+using tollgate::detail::worker;
+
 /// A job that is its own scope. All are siblings, to a throttle.
 template <class F>
-class lambda_job final : public tollgate::detail::scope, public tollgate::detail::job {
+class lambda_job final : public tollgate::detail::scope, public job {
 public:
     explicit lambda_job(const F& body) : job{this, nullptr}, body_(body) {}
 
-    void execute(job& /*work*/, tollgate::detail::worker& self) noexcept override {
+    void execute(job& /*work*/, worker& self) noexcept override {
         scope* const outer = std::exchange(self.running, this);
         body_();
         self.running = outer;
     }
-    [[nodiscard]] bool is_younger(const tollgate::detail::worker& /*thread*/,
+    [[nodiscard]] bool is_younger(const worker& /*thread*/,
                                   std::uint64_t /*serial*/) const noexcept override {
         return false;
     }
@@ -52,15 +57,15 @@ public:
 
     /// The job is freed with the rig.
     template <class F>
-    tollgate::detail::job& make(const F& body) {
+    job& make(const F& body) {
         auto work = std::make_shared<lambda_job<F>>(body);
         made_.at(static_cast<std::size_t>(count_.add(1) - 1)) = work;
         return *work;
     }
 
     template <class F>
-    tollgate::detail::job& post(const F& body) {
-        tollgate::detail::job& work = make(body);
+    job& post(const F& body) {
+        job& work = make(body);
         lease_->post(work);
         return work;
     }

@@ -8,11 +8,7 @@ namespace waiting_checks {
 namespace {
 
 using namespace model;
-using tollgate::detail::interest;
-using tollgate::detail::job;
-using tollgate::detail::latch;
 using tollgate::detail::visit;
-using tollgate::detail::worker;
 using tollgate::platform::atomic;
 
 /// As a group's wait() does from outside the pool.
