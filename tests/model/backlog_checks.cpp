@@ -43,6 +43,20 @@ MODEL_CHECK(backlog, a_task_is_queued_as_the_permit_comes_free, .bound = 1, .sam
     expect(rig.finish() && rig.ran(0));
 }
 
+/// Whoever waits only for the task may free the group while its producer is still in spawn().
+MODEL_CHECK(backlog, a_task_ends_before_its_spawn_returns, .bound = 1, .samples = 500) {
+    group_rig rig({.group = {.backlog = 1}, .workers = 1, .is_full = true});
+    tollgate::task_group& group = rig.group();
+    event ran;
+    race([&] { expect(group.spawn([&] { ran.set(); })); },
+         [&] {
+             rig.release();
+             ran.wait();
+             rig.free_group();
+         });
+    rig.expect_over();
+}
+
 MODEL_CHECK(backlog, two_producers_share_one_place, .bound = 1, .samples = 300) {
     group_rig rig({.group = {.backlog = 1}, .workers = 1, .is_full = true});
     rig.queue_up(1);

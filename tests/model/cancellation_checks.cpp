@@ -198,6 +198,66 @@ MODEL_CHECK(cancellation, a_nested_reset_does_not_undo_it, .bound = 1, .samples 
     });
 }
 
+tollgate::task<> wait_for_a_permit(group_rig& rig) {
+    const tollgate::permit held = co_await rig.gate().async_acquire();
+    rig.work();
+}
+
+MODEL_CHECK(cancellation, it_ends_a_coroutines_wait_for_a_permit, .bound = 1, .samples = 300) {
+    group_rig rig({.workers = 1, .is_full = true});
+    task_group ungated(rig.pool());
+    ungated.spawn([&] { return wait_for_a_permit(rig); });
+    if (either()) tollgate::platform::yield();  // so that it suspends first
+    ungated.cancel();
+    expect(!ungated.wait());
+    rig.expect_over();
+}
+
+/// The parent lets go of a nested group that outlives its task, as another thread destroys that.
+MODEL_CHECK(cancellation, a_group_outlives_the_task_that_made_it, .bound = 2, .samples = 300) {
+    group_rig rig({.workers = 1, .spares = 0});
+    auto parent = std::make_unique<task_group>(rig.pool());
+    std::unique_ptr<task_group> left_behind;
+    {
+        const unexplored set_up;
+        parent->async([&] { left_behind = std::make_unique<task_group>(); }).get();
+        await_quiescence();
+    }
+    race(
+        [&] {
+            parent->cancel();
+            expect(!parent->wait());
+            parent.reset();
+        },
+        [&] { left_behind.reset(); });
+}
+
+/// Whichever of them reaches the nested group, the other must not return ahead of it.
+MODEL_CHECK(cancellation, it_has_spread_when_either_of_two_returns, .bound = 1, .samples = 300) {
+    group_rig rig({.workers = 1, .spares = 0});
+    task_group* nested = nullptr;
+    event may_end;
+    {
+        const unexplored set_up;
+        event made;
+        rig.group().spawn([&] {
+            task_group own;
+            nested = &own;
+            made.set();
+            may_end.wait();
+        });
+        made.wait();
+    }
+    const auto cancel = [&] {
+        rig.group().cancel();
+        expect(nested->cancelled());
+    };
+    race(cancel, cancel);
+    const unexplored tear_down;
+    may_end.set();
+    expect(!rig.finish());
+}
+
 /// The cancellation comes before the wait or after it, so one wait reports it.
 MODEL_CHECK(cancellation, a_wait_races_it, .bound = 2, .samples = 500) {
     group_rig rig({.workers = 1, .spares = 0});

@@ -143,6 +143,26 @@ MODEL_CHECK(lending, two_branches_lend_one_permit, .bound = 1, .samples = 300) {
     expect(rig.finish() && rig.ran(0) && rig.ran(1));
 }
 
+tollgate::task<> await_a_child(group_rig& rig) {
+    task_group children(rig.gate(), {.backlog = any(2)});
+    bool ran = false;
+    const auto child = [&] {
+        rig.work();
+        ran = true;
+    };
+    co_await children.async_spawn(child);
+    rig.work();
+    const bool is_complete = co_await children.async_wait();
+    expect(is_complete && ran);
+    rig.work();
+}
+
+MODEL_CHECK(lending, a_coroutine_lends_to_its_child, .bound = 1, .samples = 300) {
+    group_rig rig({});
+    rig.group().spawn([&] { return await_a_child(rig); });
+    expect(rig.finish());
+}
+
 /// Makes a child on `gate` and waits for it. Gives the reason if it is refused.
 refusal nest(const tollgate::limiter& gate, const tollgate::group_options& options) {
     bool ran = false;
