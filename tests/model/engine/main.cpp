@@ -115,7 +115,7 @@ bool run_all(const settings& wanted) {
         const auto selects = [&](const char* name) { return matches(*each, name); };
         if (!wanted.names.empty() && std::ranges::none_of(wanted.names, selects)) continue;
         if (wanted.lists) {
-            std::puts(full_name(*each).c_str());
+            std::printf("%s %d %d\n", full_name(*each).c_str(), each->how.bound, each->how.samples);
         } else if (!run(*each, wanted)) {
             passed = false;
         }
