@@ -55,13 +55,18 @@ void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joi
     const pool* const elsewhere = needs.elsewhere;
     const pool& server = elsewhere != nullptr ? *elsewhere : home_;
     bool was_idle = false;
+    bool has_released = false;
     for (nanoseconds poll = shortest_convoy_poll; !works_while_waiting();) {
         const time_point moved = joined.last_move();
         const std::int64_t stalls = server.stalls();
         event.doze(std::min(until, deadline::after(poll)));
         if (event.is_set() || has_passed(until)) return;
 
-        if (joined.last_move() == moved && release_needed_jobs(needs.limit_tag)) continue;
+        // Never twice in a row. The throttle knows only the limit of the convoy's first member, so
+        // it may hold our jobs back again each time, and we would never be excused.
+        has_released =
+            !has_released && joined.last_move() == moved && release_needed_jobs(needs.limit_tag);
+        if (has_released) continue;
 
         // If nothing computes, the convoy waits for sleepers or for a held job, and threads are
         // what it needs. Another pool makes use of more callers for as long as its own tasks block.

@@ -60,6 +60,29 @@ public:
         return nullptr;
     }
 
+    /// Moves all such jobs to `other`, in one pass. False if there is none.
+    template <std::predicate<const job&> Wanted>
+    bool move_if(Wanted wanted, std::size_t reach, depth_queue& other) noexcept {
+        bool has_moved = false;
+        for (std::uint64_t left = stocked_; left != 0; left -= std::bit_floor(left)) {
+            const int level = deepest_of(left);
+            job* previous = nullptr;
+            job* each = levels_[static_cast<std::size_t>(level)].first;
+            for (std::size_t passed = 0; each != nullptr && passed < reach;) {
+                job* const next = each->next;
+                if (wanted(*each)) {
+                    other.put(*unlink(level, previous), level);
+                    has_moved = true;
+                } else {
+                    previous = each;
+                    ++passed;
+                }
+                each = next;
+            }
+        }
+        return has_moved;
+    }
+
 private:
     struct fifo {
         job* first = nullptr;

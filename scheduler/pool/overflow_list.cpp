@@ -69,13 +69,12 @@ job* overflow_list::take_if_among(const atomic<set>& lists, filter wanted,
 bool overflow_list::release_held(filter wanted, std::size_t reach) noexcept {
     const std::lock_guard guard(lock_);
     bool has_released = false;
+    set stocked = stocked_.load(order::relaxed);
     for (std::size_t list = first_held; list < deferred; ++list) {
-        while (job* found = lists_[list].take_if(wanted, reach)) {
-            lists_[awaited].put(*note_taken(list, found), found->owner->origin().depth);
-            has_released = true;
-        }
+        if (lists_[list].move_if(wanted, reach, lists_[awaited])) has_released = true;
+        if (lists_[list].is_empty()) stocked &= ~bit(list);
     }
-    if (has_released) publish(stocked_.load(order::relaxed) | bit(awaited));
+    if (has_released) publish(stocked | bit(awaited));
     return has_released;
 }
 
