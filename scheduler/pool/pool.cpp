@@ -228,41 +228,6 @@ bool pool::is_computing() const noexcept {
     return unused < idle_.seats() || has_ready_threads() || (seen.searching() > 0 && has_work());
 }
 
-/// Leftovers have a ration of their own. They are often pieces of the long work itself, and would
-/// otherwise keep out the short work for as long as that lasts.
-pool::job_kinds pool::overdue() const noexcept {
-    int newcomers = 0;
-    int leftovers = 0;
-    for (const worker& each : threads()) {
-        // One that is blocked in the user's code is not work that only computes, and does not
-        // count.
-        if (!each.is_counted() && each.shown.dozing_on.load(order::relaxed) == nullptr) continue;
-        const worker::interloper kind = each.shown.let_by_as.load(order::relaxed);
-        newcomers += kind == worker::interloper::newcomer ? 1 : 0;
-        leftovers += kind == worker::interloper::leftover ? 1 : 0;
-    }
-    return {.resumed = newcomers / 2 <= idle_.seats(),
-            .injected = newcomers <= idle_.seats(),
-            .batched = newcomers == 0,
-            .left_over = newcomers + leftovers <= idle_.seats()};
-}
-
-bool pool::has_queued(job_kinds wanted) const noexcept {
-    const auto has_some = [wanted](const worker& each) {
-        return wanted.covers_injected_jobs_of(each) ||
-               (wanted.left_over && each.has_stranded_jobs());
-    };
-    return (wanted.resumed && overflow_.has_resumed()) ||
-           (wanted.injected && !injector_.looks_empty()) ||
-           (wanted.left_over && !overflow_.looks_empty()) ||
-           std::ranges::any_of(threads(), has_some);
-}
-
-bool pool::can_find_stand_in() const noexcept {
-    const idle_state::snapshot seen = idle_.now();
-    return seen.free() > 0 || seen.threads() - idle_.seats() < options_.spares;
-}
-
 std::int64_t pool::activity() const noexcept {
     std::int64_t total = 0;
     for (const worker& each : idle_.members().all<worker>()) {

@@ -10,6 +10,7 @@
 // thread take turns at their checkpoints, and pool::overdue() lets only a few such jobs in at once.
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <utility>
 
@@ -38,7 +39,73 @@ constexpr int work_per_pause = 2;
 constexpr std::chrono::nanoseconds time_slice = 1ms;
 constexpr std::uint32_t most_steps_per_clock = 32;
 
+/// An interloper that has been under way for this long is no short job.
+constexpr std::chrono::nanoseconds interloper_term = 100ms;
+
+/// Some of the interlopers that are under way.
+class ration {
+public:
+    void count(deadline::clock::time_point began) noexcept {
+        ++count_;
+        newest_ = std::max(newest_, began);
+    }
+
+    [[nodiscard]] int size() const noexcept { return count_; }
+
+    /// How many of them no longer count: one when the newest has had its term, and another each
+    /// time its age doubles. A fixed ration would keep short work out for as long as they last.
+    /// This way threads grow only with the logarithm of that time, and a short job that gets in
+    /// leaves the door open behind it.
+    [[nodiscard]] int lapsed() const noexcept {
+        if (count_ == 0) return 0;
+        const auto terms = std::max<std::int64_t>((platform::now() - newest_) / interloper_term, 0);
+        return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(terms)));
+    }
+
+private:
+    int count_ = 0;
+    deadline::clock::time_point newest_;
+};
+
 }  // namespace
+
+/// Leftovers do not count against newcomers. They are often pieces of the long work itself.
+pool::job_kinds pool::overdue() const noexcept {
+    ration newcomers;
+    ration all;
+    for (const worker& each : threads()) {
+        // One that is blocked in the user's code is not work that only computes.
+        if (!each.is_counted() && each.shown.dozing_on.load(order::relaxed) == nullptr) continue;
+        const worker::interloper kind = each.shown.let_by_as.load(order::relaxed);
+        if (kind == worker::interloper::none) continue;
+        const deadline::clock::time_point began(
+            deadline::clock::duration(each.shown.let_by_at.load(order::relaxed)));
+        all.count(began);
+        if (kind == worker::interloper::newcomer) newcomers.count(began);
+    }
+    const int lapsed = newcomers.lapsed();
+    const int counted = newcomers.size() - lapsed;
+    return {.resumed = counted / 2 <= idle_.seats(),
+            .injected = counted <= idle_.seats(),
+            .batched = newcomers.size() == 0 || (lapsed > 0 && counted <= idle_.seats()),
+            .left_over = all.size() - all.lapsed() <= idle_.seats()};
+}
+
+bool pool::has_queued(job_kinds wanted) const noexcept {
+    const auto has_some = [wanted](const worker& each) {
+        return wanted.covers_injected_jobs_of(each) ||
+               (wanted.left_over && each.has_stranded_jobs());
+    };
+    return (wanted.resumed && overflow_.has_resumed()) ||
+           (wanted.injected && !injector_.looks_empty()) ||
+           (wanted.left_over && !overflow_.looks_empty()) ||
+           std::ranges::any_of(threads(), has_some);
+}
+
+bool pool::can_find_stand_in() const noexcept {
+    const idle_state::snapshot seen = idle_.now();
+    return seen.free() > 0 || seen.threads() - idle_.seats() < options_.spares;
+}
 
 /// True if it was asked before, in this same job, and no thread has been between jobs since.
 bool worker::has_kept_others_waiting() noexcept {
@@ -95,23 +162,40 @@ void worker::await_seat() noexcept {
 }
 
 [[gnu::noinline]] void worker::run_interlude() noexcept {
-    constexpr int jobs_per_turn = 8;  // or coroutines that wake each other would have it all
+    // What its last interlude left must take turns with the rest, or a task that respawns would
+    // have every interlude to itself.
+    if (!deque_.looks_empty()) surrender_children();
     const deadline until = deadline::after(interlude_time);
-    int jobs = 0;
-    overdue_job next;  // what is in its own queues is of the same kind as the job before
+    overdue_job next;
     do {
-        next.work = deque_.pop();
-        if (next.work == nullptr && ++jobs % jobs_per_turn == 0) next = take_overdue();
-        if (next.work == nullptr && home_.overflow().has_resumed()) {
-            next = {.work = home_.overflow().take_resumed()};
-        }
-        if (next.work == nullptr) next.work = run_queue_.take_one();
-        if (next.work == nullptr) next = take_overdue();
+        next.work = deque_.pop();  // of the same kind as the job that pushed it
+        if (next.work == nullptr) next = take_for_interlude();
         if (next.work == nullptr) break;
-        shown.let_by_as.store(next.kind, order::relaxed);
+        let_by(next.kind);
         run_root(*next.work);
     } while (is_seated() && !has_passed(until));
     settle();
+}
+
+/// Coroutines go first, but those that wake each other must not have it all. The count runs on from
+/// one interlude to the next, since each may have time for only one job.
+worker::overdue_job worker::take_for_interlude() noexcept {
+    constexpr std::uint32_t jobs_per_round = 8;
+    const std::uint32_t turn = ++interlude_jobs_ % jobs_per_round;
+    const bool is_batchs_turn = turn == jobs_per_round / 2 && !run_queue_.looks_empty();
+    overdue_job next = turn == 0 ? take_overdue() : overdue_job();
+    if (next.work == nullptr && !is_batchs_turn) next = {.work = home_.overflow().take_resumed()};
+    if (next.work == nullptr) {
+        const bool is_from_outside = shown.queues_injected.load(order::relaxed);
+        next = {.work = run_queue_.take_one(),
+                .kind = is_from_outside ? interloper::newcomer : interloper::leftover};
+    }
+    return next.work != nullptr ? next : take_overdue();
+}
+
+void worker::let_by(interloper kind) noexcept {
+    shown.let_by_at.store(platform::now().time_since_epoch().count(), order::relaxed);
+    shown.let_by_as.store(kind, order::relaxed);
 }
 
 /// A job that the usual order would leave waiting. Each call starts with another kind of queue.

@@ -182,7 +182,7 @@ job* worker::look_around(steal_grace* grace) noexcept {
         home_.count_turn();
         const bool leaves_waiters = home_.overflow().has_awaited();
         if (const auto [work, kind] = take_overdue(); work != nullptr) {
-            if (leaves_waiters) shown.let_by_as.store(kind, order::relaxed);
+            if (leaves_waiters) let_by(kind);
             return work;
         }
     }

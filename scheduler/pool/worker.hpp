@@ -66,6 +66,8 @@ public:
         atomic<bool> is_paused;        ///< Whether it sleeps at a checkpoint.
         atomic<bool> queues_injected;  ///< Whether its run queue came from the injector.
 
+        atomic<deadline::clock::rep> let_by_at;
+
         // As in wait_gauges.
         atomic<const atomic<std::uint32_t>*> dozing_on;
         atomic<const void*> resource;
@@ -279,7 +281,9 @@ private:
         job* work = nullptr;
         interloper kind = interloper::newcomer;
     };
+    overdue_job take_for_interlude() noexcept;
     overdue_job take_overdue() noexcept;
+    void let_by(interloper kind) noexcept;
 
     // inline_wait.cpp
 
@@ -335,6 +339,7 @@ private:
     // Preemption.
     bool owes_turn_ = false;
     std::uint32_t overdue_turns_ = 0;
+    std::uint32_t interlude_jobs_ = 0;
     std::int64_t preempted_in_ = 0;
     std::uint32_t turns_seen_ = 0;
     time_point undisturbed_until_;

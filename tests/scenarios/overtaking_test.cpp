@@ -91,6 +91,105 @@ POOL_TEST("short work passes a loop whose items have blocked", pools::growing) {
     CHECK(short_work.wait_for(ages));
 }
 
+/// Loops that go on until `stop`, which its destructor sets.
+struct endless_loops {
+    explicit endless_loops(scheduler& pool)
+        : group(pool, {.on_error = [](const std::exception_ptr& /*enough*/) {}}) {}
+    ~endless_loops() { stop = true; }
+
+    /// The loop calls `each_item` on whichever thread has an item.
+    void add(const std::function<void()>& each_item = do_nothing) {
+        group.spawn([this, each_item] {
+            ++started;
+            parallel_for(0, endless, [&](std::int64_t) {
+                throw_if(stop);
+                each_item();
+            });
+        });
+    }
+
+    std::atomic<bool> stop = false;
+    std::atomic<int> started = 0;
+    task_group group;
+};
+
+TEST_CASE("short work passes more long jobs than are let by at once") {
+    scheduler pool({.workers = 1});
+    endless_loops loops(pool);
+    for (int i = 1; i <= 3; ++i) {
+        loops.add();
+        CHECK(eventually([&] { return loops.started == i; }));
+    }
+    task_group short_work(pool);
+    short_work.spawn(do_nothing);
+    CHECK(short_work.wait_for(ages));
+    loops.stop = true;
+}
+
+TEST_CASE("short work passes a long job that was let by in the same batch") {
+    scheduler pool({.workers = 1});
+    std::atomic<bool> has_posted = false;
+    endless_loops loops(pool);
+    loops.add([&] { compute_until(has_posted); });
+    CHECK(eventually([&] { return loops.started == 1; }));
+    loops.add();
+    task_group short_work(pool);
+    short_work.spawn(do_nothing);
+    has_posted = true;
+    CHECK(short_work.wait_for(ages));
+    loops.stop = true;
+}
+
+/// `start` makes work that passes a loop, never ends, and calls its second argument at each step.
+/// A step is longer than a thread lends its seat for.
+void check_short_work_passes_steps(
+    const std::function<void(task_group&, const std::function<bool()>& step)>& start) {
+    scheduler pool({.workers = 1});
+    endless_loops loops(pool);
+    loops.add();
+    CHECK(eventually([&] { return loops.started == 1; }));
+    std::atomic<int> steps = 0;
+    const std::function<bool()> step = [&] {
+        for (const auto until = steady_clock::now() + 3ms; steady_clock::now() < until;) {
+        }
+        ++steps;
+        return !loops.stop;
+    };
+    task_group steppers(pool);
+    start(steppers, step);
+    CHECK(eventually([&] { return steps > 4; }));
+    task_group short_work(pool);
+    short_work.spawn(do_nothing);
+    CHECK(short_work.wait_for(ages));
+    loops.stop = true;
+}
+
+void respawn_while(task_group& group, const std::function<bool()>& step) {
+    group.spawn([&] {
+        if (step()) respawn_while(group, step);
+    });
+}
+
+TEST_CASE("short work passes a loop and a task that respawns") {
+    check_short_work_passes_steps(respawn_while);
+}
+
+task<> take_turns_while(semaphore& mine, semaphore& theirs, const std::function<bool()>& step) {
+    for (bool goes_on = true; goes_on; theirs.release()) {
+        co_await mine.async_acquire();
+        goes_on = step();
+    }
+}
+
+TEST_CASE("short work passes a loop and slow coroutines that wake each other") {
+    semaphore ping(1);
+    semaphore pong(0);
+    check_short_work_passes_steps([&](task_group& group, const std::function<bool()>& step) {
+        group.spawn([&] { return take_turns_while(ping, pong, step); });
+        group.spawn([&] { return take_turns_while(pong, ping, step); });
+    });
+}
+
 POOL_TEST("short work passes for_each and a stream", pools::growing) {
     check_short_work_passes(pool, for_each_until);
     check_short_work_passes(pool, stream_until);
