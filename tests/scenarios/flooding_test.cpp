@@ -83,6 +83,22 @@ TEST_SUITE("few threads" * doctest::skip(sanitized || emulated || portable)) {
         CHECK(threads_for([] { lopsided_join(2000); }) <= few);
     }
 
+    TEST_CASE("long loops from outside are let by only a few at a time") {
+        scheduler pool({.workers = 2});
+        std::atomic<bool> stop = false;
+        task_group loops(pool, {.on_error = [](const std::exception_ptr& /*stopped*/) {}});
+        for (int i = 0; i < 500; ++i) {
+            loops.spawn([&] {
+                parallel_for(0, INT64_MAX, [&](std::int64_t /*i*/) {
+                    if (stop) throw std::exception();
+                });
+            });
+        }
+        std::this_thread::sleep_for(1s);
+        CHECK(pool.stats().peak_threads <= few);
+        stop = true;
+    }
+
     TEST_CASE("tasks queue on one mutex whose holder sleeps") {
         std::mutex mutex;
         const auto sleep_inside = [&] {
