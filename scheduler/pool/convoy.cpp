@@ -34,7 +34,7 @@ nanoseconds longest_stay(bool is_moving, int waiters) noexcept {
 /// Null unless the pool has a thread for each seat waiting for `resource` already.
 throttle::convoy* worker::join_convoy(const void* resource, const interest& needs) noexcept {
     if (resource == nullptr || running == nullptr || excused_in_ == roots()) return nullptr;
-    if (home_.waiters() < idle_.seats() || works_while_waiting()) return nullptr;
+    if (home_.waiters() < idle_.seats()) return nullptr;
     int lacking = idle_.seats();
     for (const worker& each : home_.threads()) {
         if (each.shown.resource.load(order::relaxed) == resource && --lacking == 0) break;

@@ -1,8 +1,4 @@
-// How a pool's thread waits when no other thread can relieve it, and so it must run tasks itself.
-//
-// Such a task may come to wait for the very waiter that started it, so it runs on a fiber,
-// from which the thread can go back. Choosing the tasks more carefully was rejected: which of two
-// admitted tasks will need the waiter's permits cannot be known before they run.
+#include "pool/inline_wait.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -24,41 +20,48 @@ constexpr std::chrono::nanoseconds longest_poll = 1ms;
 /// The monitor waits as long before it passes the cap on spares.
 constexpr auto last_resort_delay = 20ms;
 
+/// A sleeping thread keeps enough for gates that are nested this deep.
+constexpr int fibers_kept = 4;
+
 }  // namespace
 
-struct worker::stay {
+struct inline_waiter::stay {
     [[nodiscard]] bool is_over() const noexcept {
         return event != nullptr && (event->is_set() || has_passed(until));
     }
 
-    const latch* event = nullptr;  // null for outlast_side_stacks()
+    const latch* event = nullptr;  // null for outlast_fibers()
     deadline until{};
     interest needs{};
     platform::bookmark place{};
     stay* older = nullptr;
 };
 
-void worker::wait_inline(latch& event, deadline until, const interest* needs) noexcept {
+bool inline_waiter::is_needed() const noexcept {
+    return suspended_ != nullptr || !thread_.home_.can_add_threads();
+}
+
+void inline_waiter::wait(latch& event, deadline until, const interest* needs) noexcept {
     stay mine{.event = &event, .until = until, .needs = needs != nullptr ? *needs : interest()};
-    const bool is_between_tasks = !shown.is_in_task();  // as a stop callback may be
+    const bool is_between_tasks = !thread_.shown.is_in_task();  // as a stop callback may be
     const deadline last_resort_at =
         has_passed(series_ends_) ? deadline::after(last_resort_delay) : last_resort_at_;
+    const standstill_detector& standstill = thread_.home_.standstill();
     bool has_resorted = false;
-    settle();  // what is owed must not wait for this stack's next turn
-    bump(shown.pauses);
+    thread_.settle();  // what is owed must not wait for this stack's next turn
+    worker::bump(pauses_);
 
-    for (std::chrono::nanoseconds poll = shortest_poll; works_while_waiting();) {
-        const deadline next_timer = home_.timers().fire_due();
-        const std::int64_t activity = home_.activity();
+    for (std::chrono::nanoseconds poll = shortest_poll; is_needed();) {
+        const deadline next_timer = thread_.home_.timers().fire_due();
+        const std::int64_t activity = standstill.activity();
         if (mine.is_over()) break;
 
-        const bool everywhere = poll == longest_poll || home_.are_all_waiting_or_idle();
+        const bool everywhere = poll == longest_poll || standstill.is_near();
         bool has_worked = (is_interleaving_ && tend_suspended(mine)) ||
                           (needs != nullptr && run_aside(mine, rummage(*needs, everywhere)));
         if (!has_worked && everywhere) {
-            shown.stuck_at.store(activity, order::relaxed);
-            has_worked =
-                has_passed(last_resort_at) && home_.is_at_standstill() && last_resort(mine);
+            stuck_at_.store(activity, order::relaxed);
+            has_worked = has_passed(last_resort_at) && standstill.is_reached() && last_resort(mine);
             has_resorted = has_resorted || has_worked;
         }
         if (has_worked) {
@@ -69,7 +72,7 @@ void worker::wait_inline(latch& event, deadline until, const interest* needs) no
         }
     }
 
-    shown.stuck_at.store(gauges::not_stuck, order::relaxed);
+    stuck_at_.store(not_stuck, order::relaxed);
     // A series of short timeouts counts as one wait, and so does a series of standstills.
     const bool ends_series = event.is_set() && !has_resorted;
     series_ends_ = ends_series ? deadline::immediately() : deadline::after(last_resort_delay);
@@ -78,40 +81,40 @@ void worker::wait_inline(latch& event, deadline until, const interest* needs) no
 }
 
 /// Whatever it passes over ends up on the overflow list.
-job* worker::rummage(const interest& needs, bool everywhere) noexcept {
+job* inline_waiter::rummage(const interest& needs, bool everywhere) noexcept {
     const auto wanted = [&](const job& work) { return would_unblock(needs, work); };
     bool moved_any = false;
     job* found = nullptr;
     while (found == nullptr) {
-        job* work = deque_.pop();
-        if (work == nullptr) work = run_queue_.take_one();
-        if (work == nullptr) found = home_.overflow().take_if(wanted);
-        if (work == nullptr && found == nullptr) found = leapfrog(needs);
+        job* work = thread_.deque_.pop();
+        if (work == nullptr) work = thread_.run_queue_.take_one();
+        if (work == nullptr) found = thread_.home_.overflow().take_if(wanted);
+        if (work == nullptr && found == nullptr) found = thread_.leapfrog(needs);
         if (work == nullptr && (found != nullptr || !everywhere)) break;
-        if (work == nullptr) work = take_injected();
-        if (work == nullptr) work = steal();
+        if (work == nullptr) work = thread_.take_injected();
+        if (work == nullptr) work = thread_.steal();
         if (work == nullptr) break;
         if (wanted(*work)) {
             found = work;
         } else {
-            defer(*work);
+            thread_.defer(*work);
             moved_any = true;
         }
     }
-    if (moved_any) idle_.announce();
+    if (moved_any) thread_.idle_.announce();
     return found;
 }
 
 /// No thread can go on by the usual rules. Tries what is least foreign to the waiter first.
-bool worker::last_resort(stay& mine) noexcept {
+bool inline_waiter::last_resort(stay& mine) noexcept {
     // Shelves everything, since nothing matches an empty interest.
     if (run_aside(mine, rummage({}, true)) || tend_suspended(mine)) return true;
 
     // Only a coroutine is left queued halfway, or has no thread to run what it waits for. So a
     // program that has none gets no further.
-    overflow_list& jobs = home_.overflow();
+    overflow_list& jobs = thread_.home_.overflow();
     job* work = jobs.take_if([](const job& each) { return each.owner->is_under_way(each); });
-    if (work == nullptr && home_.has_reliant_coroutines()) {
+    if (work == nullptr && thread_.home_.standstill().has_reliant_coroutines()) {
         work = jobs.take_if([](const job& each) { return each.owner->limit_tag() != nullptr; });
         if (work == nullptr) work = jobs.take_if([](const job&) { return true; });
     }
@@ -119,7 +122,7 @@ bool worker::last_resort(stay& mine) noexcept {
 }
 
 /// Goes back to a suspended wait that is over, or else runs something that one of them needs.
-bool worker::tend_suspended(stay& mine) noexcept {
+bool inline_waiter::tend_suspended(stay& mine) noexcept {
     for (stay** link = &suspended_; *link != nullptr; link = &(*link)->older) {
         if (!(*link)->is_over()) continue;
         stay& over = *std::exchange(*link, (*link)->older);
@@ -127,20 +130,20 @@ bool worker::tend_suspended(stay& mine) noexcept {
         suspend(mine, over.place);
         return true;
     }
-    const auto is_needed = [&](const job& work) {
+    const auto is_wanted = [&](const job& work) {
         const stay* each = suspended_;
         while (each != nullptr && !would_unblock(each->needs, work)) each = each->older;
         return each != nullptr;
     };
-    return run_aside(mine, home_.overflow().take_if(is_needed));
+    return run_aside(mine, thread_.home_.overflow().take_if(is_wanted));
 }
 
 /// False if `work` is null. It may return before `work` has ended, but only once `mine` is over or
 /// is the newest wait left.
-bool worker::run_aside(stay& mine, job* work) noexcept {
+bool inline_waiter::run_aside(stay& mine, job* work) noexcept {
     if (work == nullptr) return false;
     if (!idle_fibers_) {
-        idle_fibers_ = platform::fiber::map(home_.options().stack_size, run_on_fiber, this);
+        idle_fibers_ = platform::fiber::map(thread_.home_.options().stack_size, run_on_fiber, this);
     }
     handed_over_ = work;
     if (idle_fibers_) {
@@ -151,8 +154,8 @@ bool worker::run_aside(stay& mine, job* work) noexcept {
     return true;
 }
 
-platform::bookmark& worker::run_on_fiber(platform::fiber& stack, void* thread) noexcept {
-    worker& self = *static_cast<worker*>(thread);
+platform::bookmark& inline_waiter::run_on_fiber(platform::fiber& stack, void* waiter) noexcept {
+    inline_waiter& self = *static_cast<inline_waiter*>(waiter);
     auto owned = std::exchange(self.idle_fibers_, std::move(stack.next));
     self.run_handed_over();
     stack.next = std::exchange(self.idle_fibers_, std::move(owned));
@@ -162,40 +165,40 @@ platform::bookmark& worker::run_on_fiber(platform::fiber& stack, void* thread) n
     return newest.place;
 }
 
-void worker::run_handed_over() noexcept {
-    execute_stolen(*handed_over_);
-    settle();
+void inline_waiter::run_handed_over() noexcept {
+    thread_.execute_stolen(*handed_over_);
+    thread_.settle();
 }
 
-void worker::suspend(stay& mine, platform::bookmark& next) noexcept {
+void inline_waiter::suspend(stay& mine, platform::bookmark& next) noexcept {
     mine.older = std::exchange(suspended_, &mine);
     step_aside([&] { mine.place.switch_to(next); });
 }
 
 /// For the length of `other_work`, the thread is not waiting and is not in the waiter's task.
-void worker::step_aside(function_ref<void()> other_work) noexcept {
-    shown.stuck_at.store(gauges::not_stuck, order::relaxed);
-    count_waiter(-1);
-    scope* const task = std::exchange(running, nullptr);
-    const scope* const chain = std::exchange(coroutine, nullptr);
-    const bool was_limited = shown.limited.load(order::relaxed);
-    const wait_gauges waiting = shown.exchange({});
-    auto* const under_way = stolen_.hide();
+void inline_waiter::step_aside(function_ref<void()> other_work) noexcept {
+    stuck_at_.store(not_stuck, order::relaxed);
+    thread_.count_waiter(-1);
+    scope* const task = std::exchange(thread_.running, nullptr);
+    const scope* const chain = std::exchange(thread_.coroutine, nullptr);
+    const bool was_limited = thread_.shown.limited.load(order::relaxed);
+    const worker::wait_gauges waiting = thread_.shown.exchange({});
+    auto* const under_way = thread_.stolen_.hide();
 
     other_work();
 
-    stolen_.show(under_way, next_serial(), position());
-    shown.exchange(waiting);
-    shown.limited.store(was_limited, order::relaxed);
-    coroutine = chain;
-    running = task;
-    count_waiter(1);
-    bump(shown.pauses);
+    thread_.stolen_.show(under_way, thread_.next_serial(), thread_.position());
+    thread_.shown.exchange(waiting);
+    thread_.shown.limited.store(was_limited, order::relaxed);
+    thread_.coroutine = chain;
+    thread_.running = task;
+    thread_.count_waiter(1);
+    worker::bump(pauses_);
 }
 
 /// For a waiter on the thread's own stack, which has no task left. It goes last in the list, so its
 /// turn comes when the others have ended.
-void worker::outlast_fibers() noexcept {
+void inline_waiter::outlast_fibers() noexcept {
     stay mine;
     stay** end = &suspended_;
     while (*end != nullptr) end = &(*end)->older;
@@ -204,17 +207,60 @@ void worker::outlast_fibers() noexcept {
     step_aside([&] { mine.place.switch_to(newest.place); });
 }
 
-[[gnu::cold, gnu::noinline]] void worker::finish_suspended() noexcept {
-    settle();
-    count_waiter(1);
+[[gnu::cold, gnu::noinline]] void inline_waiter::finish_suspended() noexcept {
+    thread_.settle();
+    thread_.count_waiter(1);
     outlast_fibers();
-    count_waiter(-1);
+    thread_.count_waiter(-1);
 }
 
-[[gnu::noinline]] void worker::drop_fibers(int kept) noexcept {
+void inline_waiter::trim() noexcept {
+    drop_fibers(fibers_kept);
+}
+
+[[gnu::noinline]] void inline_waiter::drop_fibers(int kept) noexcept {
     std::unique_ptr<platform::fiber>* rest = &idle_fibers_;
     for (; *rest && kept > 0; --kept) rest = &(*rest)->next;
     while (*rest) *rest = std::move((*rest)->next);
+}
+
+void standstill_detector::count_reliant_coroutine(int delta) noexcept {
+    if (worker* self = worker::current(); self != nullptr && &self->home() == &home_) {
+        atomic<std::int64_t>& part = self->inline_.reliant_;
+        part.store(part.load(order::relaxed) + delta, order::relaxed);
+    } else {
+        reliant_.fetch_add(delta, order::relaxed);
+    }
+}
+
+bool standstill_detector::has_reliant_coroutines() const noexcept {
+    std::int64_t total = reliant_.load(order::relaxed);
+    for (const worker& each : home_.idle().members().all<worker>()) {
+        total += each.inline_.reliant_.load(order::relaxed);
+    }
+    return total > 0;
+}
+
+std::int64_t standstill_detector::activity() const noexcept {
+    std::int64_t total = 0;
+    for (const worker& each : home_.idle().members().all<worker>()) {
+        total += each.shown.sleeps.load(order::relaxed) + each.inline_.pauses_.load(order::relaxed);
+    }
+    return total;
+}
+
+bool standstill_detector::is_near() const noexcept {
+    const idle_state::snapshot seen = home_.idle().now();
+    return home_.waiters() + (seen.is_calling() ? 0 : seen.free()) >= seen.threads();
+}
+
+bool standstill_detector::is_reached() const noexcept {
+    const idle_state::snapshot seen = home_.idle().now();
+    if (seen.free() > 0 && seen.is_calling()) return false;
+    const auto is_stuck = [now = activity()](const worker& each) {
+        return !each.is_guest() && each.inline_.stuck_at_.load(order::relaxed) == now;
+    };
+    return seen.free() + std::ranges::count_if(home_.threads(), is_stuck) >= seen.threads();
 }
 
 }  // namespace tollgate::detail

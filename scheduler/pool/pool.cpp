@@ -228,31 +228,6 @@ bool pool::is_computing() const noexcept {
     return unused < idle_.seats() || has_ready_threads() || (seen.searching() > 0 && has_work());
 }
 
-std::int64_t pool::activity() const noexcept {
-    std::int64_t total = 0;
-    for (const worker& each : idle_.members().all<worker>()) {
-        total += each.shown.sleeps.load(order::relaxed) + each.shown.pauses.load(order::relaxed);
-    }
-    return total;
-}
-
-bool pool::is_at_standstill() const noexcept {
-    const idle_state::snapshot seen = idle_.now();
-    if (seen.free() > 0 && seen.is_calling()) return false;
-    const auto is_stuck = [now = activity()](const worker& each) {
-        return !each.is_guest() && each.shown.stuck_at.load(order::relaxed) == now;
-    };
-    return seen.free() + std::ranges::count_if(threads(), is_stuck) >= seen.threads();
-}
-
-bool pool::has_reliant_coroutines() const noexcept {
-    std::int64_t total = reliant_.load(order::relaxed);
-    for (const worker& each : idle_.members().all<worker>()) {
-        total += each.shown.reliant.load(order::relaxed);
-    }
-    return total > 0;
-}
-
 void pool::await_briefly(function_ref<bool()> done) noexcept {
     release_kept_seat();
     for (spin polling(spin_before_sleep); !done() && polling.again();) {

@@ -12,6 +12,7 @@
 #include "pool/event_count.hpp"
 #include "pool/idle_state.hpp"
 #include "pool/injector.hpp"
+#include "pool/inline_wait.hpp"
 #include "pool/overflow_list.hpp"
 #include "pool/throttle.hpp"
 #include "pool/timers.hpp"
@@ -171,29 +172,9 @@ public:
     [[nodiscard]] bool are_all_waiting() const noexcept {
         return waiters() >= idle_.now().threads();
     }
-    [[nodiscard]] bool are_all_waiting_or_idle() const noexcept {
-        const idle_state::snapshot seen = idle_.now();
-        return waiters() + (seen.is_calling() ? 0 : seen.free()) >= seen.threads();
-    }
 
-    /// Grows whenever a thread turns from working to sleeping, or to a wait that nobody relieves.
-    [[nodiscard]] std::int64_t activity() const noexcept;
-
-    /// Whether every thread is idle, or waits and has found nothing to do since the last of them
-    /// worked. A stale answer only makes a last resort come sooner or later.
-    [[nodiscard]] bool is_at_standstill() const noexcept;
-
-    /// Coroutines that wait for permits or for a group. Any pool may be refused a thread while they
-    /// wait, so they are always counted, and each of its threads has its own part of the sum.
-    void count_reliant_coroutine(int delta) noexcept {
-        if (worker* self = worker::current(); self != nullptr && &self->home() == this) {
-            atomic<std::int64_t>& part = self->shown.reliant;
-            part.store(part.load(order::relaxed) + delta, order::relaxed);
-        } else {
-            reliant_.fetch_add(delta, order::relaxed);
-        }
-    }
-    [[nodiscard]] bool has_reliant_coroutines() const noexcept;
+    [[nodiscard]] standstill_detector& standstill() noexcept { return standstill_; }
+    void count_reliant_coroutine(int delta) noexcept { standstill_.count_reliant_coroutine(delta); }
 
     // Letting short work by: see preemption.cpp.
 
@@ -283,7 +264,7 @@ private:
     atomic<std::uint32_t> turns_;
     atomic<bool> wants_oldest_;
     atomic<int> waiters_;
-    atomic<std::int64_t> reliant_;  // the part of threads outside the pool
+    standstill_detector standstill_{*this};
     atomic<std::uint64_t> postponements_begun_;
     atomic<std::uint64_t> postponements_ended_;
     atomic<int> peak_threads_;

@@ -34,11 +34,6 @@ constexpr std::chrono::nanoseconds seat_poll = 2ms;
 /// After a pause for a new job, a thread lets no other by for this many times as long.
 constexpr int work_per_pause = 2;
 
-/// With no monitor, how often a thread looks at the timers and the other queues. It reads the clock
-/// at every step while steps are slow, and at every so many while they are fast.
-constexpr std::chrono::nanoseconds time_slice = 1ms;
-constexpr std::uint32_t most_steps_per_clock = 32;
-
 /// An interloper that has been under way for this long is no short job.
 constexpr std::chrono::nanoseconds interloper_term = 100ms;
 
@@ -227,18 +222,8 @@ worker::overdue_job worker::take_overdue() noexcept {
     return {};
 }
 
-/// With no monitor to ask it, a thread goes by the clock. It fires no timer here, since a stop
-/// callback must not run on top of a task.
 bool worker::is_wanted_elsewhere() noexcept {
-    if (!home_.has_monitor() && --steps_to_clock_ == 0) {
-        const time_point now = platform::now();
-        const bool is_due =
-            now - clock_read_ >= time_slice || now >= home_.timers().next_due().when();
-        steps_per_clock_ = is_due ? 1 : std::min(2 * steps_per_clock_, most_steps_per_clock);
-        steps_to_clock_ = steps_per_clock_;
-        if (is_due) clock_read_ = now;
-        owes_turn_ = owes_turn_ || is_due;
-    }
+    if (timekeeper_.step()) owes_turn_ = true;
     return owes_turn_ || is_preempted_.load(order::relaxed);
 }
 

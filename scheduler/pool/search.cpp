@@ -174,11 +174,12 @@ job* worker::look_around(steal_grace* grace) noexcept {
 /// queue in turn.
 [[gnu::noinline]] job* worker::take_turn() noexcept {
     const bool is_fair_turn = jobs_to_fair_turn_ == 0;
-    if (is_fair_turn) jobs_to_fair_turn_ = home_.has_monitor() ? fairness_period : 1;
+    const std::uint32_t stride = timekeeper_.jobs_per_step(fairness_period);
+    if (is_fair_turn) jobs_to_fair_turn_ = stride;
     if (is_wanted_elsewhere()) {
         owes_turn_ = false;
         is_preempted_.store(false, order::relaxed);
-        if (!home_.has_monitor()) home_.timers().fire_due();
+        timekeeper_.fire_due();
         home_.count_turn();
         const bool leaves_waiters = home_.overflow().has_awaited();
         if (const auto [work, kind] = take_overdue(); work != nullptr) {
@@ -187,8 +188,9 @@ job* worker::look_around(steal_grace* grace) noexcept {
         }
     }
     if (!is_fair_turn) return nullptr;
-    // With no monitor it comes here for every job, to keep time.
-    if (!home_.has_monitor() && ++jobs_kept_time_for_ % fairness_period != 0) return nullptr;
+    jobs_since_fair_turn_ += stride;
+    if (jobs_since_fair_turn_ < fairness_period) return nullptr;
+    jobs_since_fair_turn_ = 0;
 
     constexpr std::uint32_t turns_per_steal = 32;  // since a steal can cost a process fence
     const std::uint32_t turn = ++fair_turns_;

@@ -1,5 +1,5 @@
 // What a worker does when its task has to wait: it runs what it waits for while it can find any,
-// and then hands its seat over and sleeps. inline_wait.cpp has what it does instead when no thread
+// and then hands its seat over and sleeps. inline_waiter has what it does instead when no thread
 // can take that seat.
 
 #include <algorithm>
@@ -206,14 +206,15 @@ bool worker::wait(latch& event, deadline until, const interest* needs,
 
     // All of this decides what a stand-in will start, so it comes before the seat is given up.
     if (needs != nullptr && home_.has_monitor()) leave_behind(wanted);
-    throttle::convoy* const convoy = join_convoy(resource, wanted);
+    throttle::convoy* const convoy =
+        works_while_waiting() ? nullptr : join_convoy(resource, wanted);
     const wait_gauges outer = shown.exchange({event.word(), resource, wanted.target});
     step_away();
     count_waiter(1);
 
     const bool was_woken = sleep(event, until, wanted, convoy);
     while (!event.is_set() && !has_passed(until)) {
-        works_while_waiting() ? wait_inline(event, until, needs) : event.doze(until);
+        works_while_waiting() ? inline_.wait(event, until, needs) : event.doze(until);
     }
 
     // And the reverse: a seat first, since each of the others may let new work start.
@@ -248,10 +249,6 @@ void worker::count_waiter(int delta) noexcept {
 
 void worker::note_woken() noexcept {
     home_.count_ready(1);
-}
-
-bool worker::works_while_waiting() const noexcept {
-    return suspended_ != nullptr || !home_.can_add_threads();
 }
 
 bool worker::arm(timer& added, deadline when) noexcept {

@@ -2,6 +2,7 @@
 
 #include "pool/worker.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -18,9 +19,6 @@ using namespace std::chrono_literals;
 
 /// Long enough that a service which blocks now and then keeps its spares.
 constexpr auto spare_lifetime = 1s;
-
-/// A sleeping thread keeps enough for gates that are nested this deep, so as to map none once warm.
-constexpr int idle_fibers = 4;
 
 /// A producer inside the pool stands only for as long as it takes to fill its gate again.
 /// Outlasting that is cheaper than a sleep and a wake.
@@ -44,6 +42,7 @@ worker::worker(pool& home, int number) noexcept
       home_(home),
       idle_(home.idle()),
       search_time_(home.options().idle_spin),
+      timekeeper_(home.has_monitor() ? nullptr : &home.timers()),
       deque_(home.fences()) {}
 
 void worker::main() noexcept {
@@ -77,7 +76,7 @@ void worker::attach(injector::producer* own_lane) noexcept {
 
 /// Nobody looks at a hidden entry's queues, so what is left in them must move first.
 void worker::detach() noexcept {
-    drop_fibers(0);
+    inline_.release();
     if (!has_nothing_to_steal()) {
         while (!has_nothing_to_steal()) {
             job* work = run_queue_.take_one();
@@ -97,9 +96,9 @@ void worker::begin_visit() noexcept {
 }
 
 void worker::end_visit() noexcept {
-    if (suspended_ != nullptr) finish_suspended();
+    inline_.finish_tasks();
     settle();
-    if (idle_fibers_) drop_fibers(0);
+    inline_.release();
     if (!deque_.looks_empty()) deque_.open_up();
     deque_.shrink();
     forget_current();
@@ -109,15 +108,14 @@ void worker::end_visit() noexcept {
 bool worker::rest() noexcept {
     const bool is_spare = number_ >= idle_.seats();
     const deadline retirement = is_spare ? deadline::after(spare_lifetime) : deadline();
-    timer_heap* const my_timers = home_.has_monitor() ? nullptr : &home_.timers();
-    const auto until = [&] { return my_timers != nullptr ? my_timers->next_due() : retirement; };
+    const auto until = [&] { return std::min(retirement, timekeeper_.next_due()); };
     for (;;) {
-        if (my_timers != nullptr) my_timers->fire_due();
+        timekeeper_.fire_due();
         if (idle_.await_call(*this, until)) {
             search_time_ =
                 search_time_after(platform::now() - dry_since_, home_.options().idle_spin);
             // We may have been the only sleeper that knew of the next timer.
-            if (my_timers != nullptr && !my_timers->fire_due().is_never()) idle_.wake_one();
+            if (!timekeeper_.fire_due().is_never()) idle_.wake_one();
             return true;
         }
         if ((idle_.now().has_ended() || has_passed(retirement)) && idle_.retire()) return false;
@@ -160,7 +158,7 @@ bool worker::rest() noexcept {
     flush_frees();
     deque_.open_up();
     deque_.shrink();
-    drop_fibers(idle_fibers);
+    inline_.trim();
     bump(shown.sleeps);
     home_.observe(&observer::sleep, seat());
     idle_.become_free(*this, searching);
@@ -172,7 +170,7 @@ void worker::run_root(job& work) noexcept {
         bump(shown.roots);
         execute_stolen(work);
         grace_.end_job();
-        if (suspended_ != nullptr) finish_suspended();
+        inline_.finish_tasks();
     }
     shown.let_by_as.store(interloper::none, order::relaxed);
 }

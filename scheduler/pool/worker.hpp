@@ -2,22 +2,22 @@
 
 #include <chrono>
 #include <cstdint>
-#include <memory>
 #include <span>
 
 #include <tollgate/detail/function_ref.hpp>
 
 #include "platform/probe.hpp"
-#include "platform/stack.hpp"
 #include "platform/thread.hpp"
 #include "pool/deque.hpp"
 #include "pool/idle_state.hpp"
 #include "pool/injector.hpp"
+#include "pool/inline_wait.hpp"
 #include "pool/monitor.hpp"
 #include "pool/scope.hpp"
 #include "pool/steal_grace.hpp"
 #include "pool/stolen_work.hpp"
 #include "pool/throttle.hpp"
+#include "pool/timekeeper.hpp"
 #include "sync/latch.hpp"
 
 namespace tollgate::detail {
@@ -37,7 +37,6 @@ class pool;
 /// | waiting.cpp     | Runs what its task waits for, and then sleeps   |
 /// | convoy.cpp      | Keeps a queue of waiters from growing           |
 /// | preemption.cpp  | Lets short work by in the middle of long work   |
-/// | inline_wait.cpp | Waits when no other thread can take its seat    |
 class worker final : public host, public member {
 public:
     /// What a library wait shows of itself. All null outside one.
@@ -72,14 +71,6 @@ public:
         atomic<const atomic<std::uint32_t>*> dozing_on;
         atomic<const void*> resource;
         atomic<const void*> target;
-
-        // For an inline wait: how often it has turned to waiting, and the value of pool::activity()
-        // before it last looked for work in vain.
-        static constexpr std::int64_t not_stuck = -1;
-        atomic<std::int64_t> pauses;
-        atomic<std::int64_t> stuck_at{not_stuck};
-
-        atomic<std::int64_t> reliant;  ///< See pool::count_reliant_coroutine(). May be negative.
 
         wait_gauges exchange(wait_gauges next) noexcept {
             return {dozing_on.exchange(next.dozing_on, order::relaxed),
@@ -162,7 +153,7 @@ public:
               const void* resource) noexcept override;
     void note_woken() noexcept override;
     void note_permit() noexcept override { shown.limited.store(true, order::relaxed); }
-    [[nodiscard]] bool works_while_waiting() const noexcept override;
+    [[nodiscard]] bool works_while_waiting() const noexcept override { return inline_.is_needed(); }
     [[nodiscard]] bool arm(timer& added, deadline when) noexcept override;
     void disarm(timer& removed) noexcept override;
 
@@ -221,6 +212,9 @@ public:
     atomic<bool> has_exited;
 
 private:
+    friend class inline_waiter;
+    friend class standstill_detector;
+
     using time_point = deadline::clock::time_point;
     using run_queue = basic_lane<platform::sized(128, 2)>;
     static_assert(run_queue::capacity >= injector::bundle_size);
@@ -285,23 +279,6 @@ private:
     overdue_job take_overdue() noexcept;
     void let_by(interloper kind) noexcept;
 
-    // inline_wait.cpp
-
-    /// One call of wait_inline().
-    struct stay;
-    void wait_inline(latch& event, deadline until, const interest* needs) noexcept;
-    job* rummage(const interest& needs, bool everywhere) noexcept;
-    bool last_resort(stay& mine) noexcept;
-    bool tend_suspended(stay& mine) noexcept;
-    bool run_aside(stay& mine, job* work) noexcept;
-    static platform::bookmark& run_on_fiber(platform::fiber& stack, void* thread) noexcept;
-    void run_handed_over() noexcept;
-    void suspend(stay& mine, platform::bookmark& next) noexcept;
-    void step_aside(function_ref<void()> other_work) noexcept;
-    void outlast_fibers() noexcept;
-    void finish_suspended() noexcept;
-    void drop_fibers(int kept) noexcept;
-
     [[nodiscard]] std::int64_t roots() const noexcept { return shown.roots.load(order::relaxed); }
     static void bump(atomic<std::int64_t>& gauge) noexcept {
         gauge.store(gauge.load(order::relaxed) + 1, order::relaxed);
@@ -320,7 +297,7 @@ private:
 
     // Searching.
     std::uint32_t jobs_to_fair_turn_ = 1;
-    std::uint32_t jobs_kept_time_for_ = 0;
+    std::uint32_t jobs_since_fair_turn_ = 0;
     std::uint32_t fair_turns_ = 0;
     std::int64_t window_ = INT64_MAX;  // scope::window() of the last job before it ran dry
     bool is_fed_from_outside_ = false;
@@ -343,17 +320,9 @@ private:
     std::int64_t preempted_in_ = 0;
     std::uint32_t turns_seen_ = 0;
     time_point undisturbed_until_;
-    std::uint32_t steps_to_clock_ = 1;
-    std::uint32_t steps_per_clock_ = 1;
-    time_point clock_read_;
+    timekeeper timekeeper_;
 
-    // Inline waits.
-    stay* suspended_ = nullptr;     // the waits on its other stacks, newest first
-    bool is_interleaving_ = false;  // one of those has gone on ahead of a newer one
-    job* handed_over_ = nullptr;    // to the stack that it is switching to
-    std::unique_ptr<platform::fiber> idle_fibers_;
-    deadline series_ends_ = deadline::immediately();  // a wait before then continues the last one
-    deadline last_resort_at_;
+    inline_waiter inline_{*this};
 
     deque deque_;
     run_queue run_queue_;
