@@ -168,6 +168,11 @@ public:
         }
     }
 
+    [[nodiscard]] int started_after(std::chrono::milliseconds time) {
+        pass(time);
+        return started;
+    }
+
     void cancel_first(int count) {
         for (; count > 0; --count) {
             gate.links.give_up_turn(gate.at(line.front().number), gate.now);
@@ -216,13 +221,11 @@ TEST_CASE("the line of late starts clears under a steady producer, and no start 
 TEST_CASE("a new rate reaches the line of late starts") {
     virtual_starts raised("rate:1/s", 31);
     raised.gate.set_limit(1000);
-    raised.pass(30ms);
-    CHECK(raised.started == 31);
+    CHECK(raised.started_after(30ms) == 31);
 
     virtual_starts cut("rate:100/s", 31);
     cut.gate.set_limit(1);
-    cut.pass(2500ms);
-    CHECK(cut.started == 3);
+    CHECK(cut.started_after(2500ms) == 3);
 }
 
 TEST_CASE("a pause or a limit of 0 holds the line of late starts, which then keeps the rate") {
@@ -230,13 +233,10 @@ TEST_CASE("a pause or a limit of 0 holds the line of late starts, which then kee
         CAPTURE(is_timed);
         virtual_starts pool("rate:10/s", 11);
         is_timed ? pool.gate.links.pause_until(pool.gate.now + 5001ms) : pool.gate.set_limit(0);
-        pool.pass(5s);
-        CHECK(pool.started == 1);
+        CHECK(pool.started_after(5s) == 1);
         if (!is_timed) pool.gate.set_limit(10);
-        pool.pass(450ms);
-        CHECK(pool.started == 6);
-        pool.pass(500ms);
-        CHECK(pool.started == 11);
+        CHECK(pool.started_after(450ms) == 6);
+        CHECK(pool.started_after(500ms) == 11);
     }
 }
 
@@ -247,16 +247,14 @@ TEST_CASE("a change of rate grants no starts") {
         pool.pass(1ms);
     }
     CHECK(pool.started == 5);
-    pool.pass(60ms);
-    CHECK(pool.started == 6);
+    CHECK(pool.started_after(60ms) == 6);
 }
 
 TEST_CASE("starts that were early within the tolerance are no debt after a cut") {
     virtual_starts pool("rate:1000/s", 10);
     CHECK(pool.started == 6);
     pool.gate.set_limit(1);
-    pool.pass(1s);
-    CHECK(pool.started == 7);
+    CHECK(pool.started_after(1s) == 7);
 }
 
 TEST_CASE("late starts that are cancelled hold back neither admissions nor the rest of the line") {
@@ -265,8 +263,7 @@ TEST_CASE("late starts that are cancelled hold back neither admissions nor the r
         virtual_starts pool("rate:1/s", 61);
         const int next = pool.gate.arrive();
         pool.cancel_first(60 - left);
-        pool.pass(3s);
-        CHECK(pool.started == 2 + left);
+        CHECK(pool.started_after(3s) == 2 + left);
         CHECK(pool.gate.wait_of(next) == (1 + left) * 1s);
     }
 }

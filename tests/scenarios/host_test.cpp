@@ -15,6 +15,7 @@
 #include <memory>
 
 #include "support/child.hpp"
+#include "support/pool_threads.hpp"
 #include "support/process.hpp"
 #include "support/test.hpp"
 
@@ -25,21 +26,6 @@ bool is_blocked_here(int signal) {
     sigset_t mask;
     pthread_sigmask(SIG_BLOCK, nullptr, &mask);
     return sigismember(&mask, signal) == 1;
-}
-
-/// Calls `body` on each of the pool's workers and on two spares.
-void on_pool_threads(scheduler& pool, const std::function<void()>& body) {
-    const int count = pool.workers() + 2;
-    countdown everyone(count + 1);
-    task_group group(pool, count);
-    for (int i = 0; i < count; ++i) {
-        group.spawn([&] {
-            body();
-            everyone.arrive_and_wait();
-        });
-    }
-    everyone.arrive_and_wait();
-    CHECK(group.wait());
 }
 
 TEST_CASE("a pool's threads have the signal mask of its maker, unless it is told to block") {

@@ -66,56 +66,42 @@ TEST_CASE("coroutines that are resumed together go on at the rate") {
     CHECK(last - since >= (late_count - 1) * 20ms - 5ms);
 }
 
-TEST_CASE("cancellation drops a task that waits for its turn to start") {
-    scheduler pool({.workers = 1, .spares = 0});
+/// Of three tasks in a pool of one worker, one has started, and the others wait 1 and 2 hours to.
+struct two_postponed {
+    two_postponed() {
+        task_group hogs(*pool);
+        std::atomic<bool> is_free = false;
+        event began;
+        hogs.spawn([&] {
+            began.set();
+            compute_until(is_free);
+        });
+        began.wait();
+        for (int i = 0; i < 3; ++i)
+            calls.spawn({.weight = 3600}, [this] { ++started; }, [this] { ++dropped; });
+        gate.set_limit(1);  // each now costs an hour
+        is_free = true;
+        CHECK(eventually([this] { return started == 1; }));
+        settle();
+    }
+
+    std::unique_ptr<scheduler> pool =
+        std::make_unique<scheduler>(scheduler_options{.workers = 1, .spares = 0});
     const limiter gate = limiter::rate(1e6);
-    task_group hogs(pool);
-    std::atomic<bool> is_free = false;
-    event began;
-    hogs.spawn([&] {
-        began.set();
-        compute_until(is_free);
-    });
-    began.wait();
     std::atomic<int> started = 0;
     std::atomic<int> dropped = 0;
-    task_group calls(pool, gate);
-    for (int i = 0; i < 3; ++i)
-        calls.spawn({.weight = 3600}, [&] { ++started; }, [&] { ++dropped; });
-    gate.set_limit(1);  // each now costs an hour
-    is_free = true;
-    CHECK(eventually([&] { return started == 1; }));
-    settle();
+    task_group calls{*pool, gate};
+};
+
+TEST_CASE_FIXTURE(two_postponed, "cancellation drops a task that waits for its turn to start") {
     calls.cancel();
     CHECK_FALSE(calls.wait());
     CHECK(started == 1);
     CHECK(dropped == 2);
 }
 
-/// Leaves two tasks of `calls`, whose pool has one worker, waiting 1 and 2 hours to start.
-void postpone_two(scheduler& pool, task_group& calls, const limiter& gate,
-                  std::atomic<int>& started) {
-    task_group hogs(pool);
-    std::atomic<bool> is_free = false;
-    event began;
-    hogs.spawn([&] {
-        began.set();
-        compute_until(is_free);
-    });
-    began.wait();
-    for (int i = 0; i < 3; ++i) calls.spawn({.weight = 3600}, [&started] { ++started; });
-    gate.set_limit(1);
-    is_free = true;
-    CHECK(eventually([&] { return started == 1; }));
-    settle();
-}
-
-TEST_CASE("a task that waits to start is held by a limit of 0, and freed by a higher one") {
-    scheduler pool({.workers = 1, .spares = 0});
-    const limiter gate = limiter::rate(1e6);
-    std::atomic<int> started = 0;
-    task_group calls(pool, gate);
-    postpone_two(pool, calls, gate, started);
+TEST_CASE_FIXTURE(two_postponed,
+                  "a task that waits to start is held by a limit of 0, and freed by a higher one") {
     gate.set_limit(0);
     settle();
     CHECK(started == 1);
@@ -124,12 +110,8 @@ TEST_CASE("a task that waits to start is held by a limit of 0, and freed by a hi
     CHECK(started == 3);
 }
 
-TEST_CASE("a pause holds a task that waits to start, until its limiter is closed") {
-    scheduler pool({.workers = 1, .spares = 0});
-    const limiter gate = limiter::rate(1e6);
-    std::atomic<int> started = 0;
-    task_group calls(pool, gate);
-    postpone_two(pool, calls, gate, started);
+TEST_CASE_FIXTURE(two_postponed,
+                  "a pause holds a task that waits to start, until its limiter is closed") {
     gate.pause_for(ages);
     gate.set_limit(1'000'000);
     std::this_thread::sleep_for(20ms);
@@ -139,12 +121,7 @@ TEST_CASE("a pause holds a task that waits to start, until its limiter is closed
     CHECK(started == 3);
 }
 
-TEST_CASE("a scheduler's destructor waits for tasks that wait to start") {
-    auto pool = std::make_unique<scheduler>(scheduler_options{.workers = 1, .spares = 0});
-    const limiter gate = limiter::rate(1e6);
-    std::atomic<int> started = 0;
-    task_group calls(*pool, gate);
-    postpone_two(*pool, calls, gate, started);
+TEST_CASE_FIXTURE(two_postponed, "a scheduler's destructor waits for tasks that wait to start") {
     gate.set_limit(100'000);  // 36 ms each
     pool.reset();
     CHECK(started == 3);

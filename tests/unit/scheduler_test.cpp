@@ -5,24 +5,12 @@
 #include <set>
 #include <vector>
 
+#include "support/pool_threads.hpp"
 #include "support/process.hpp"
 #include "support/test.hpp"
 
 namespace tollgate::test {
 namespace {
-
-/// Runs `body` in `count` tasks that are all in flight at once, and so on `count` threads.
-void on_pool_threads(scheduler& pool, int count, const std::function<void()>& body) {
-    countdown everyone(count + 1);
-    task_group group(pool, count);
-    for (int i = 0; i < count; ++i) {
-        group.spawn([&] {
-            body();
-            everyone.arrive_and_wait();
-        });
-    }
-    everyone.arrive_and_wait();
-}
 
 TEST_CASE("a scheduler has as many workers as it is asked for, or as there are CPUs") {
     CHECK(scheduler({.workers = 3}).workers() == 3);
