@@ -35,7 +35,7 @@ struct cause {
 inline constexpr std::chrono::seconds aimd_timeout{5};
 }  // namespace detail
 
-/// A share of a limiter's budget, given back on destruction; or else the reason there is none.
+/// A part of a limiter's budget, given back on destruction; or else the reason there is none.
 /// It may outlive every handle to its limiter.
 class [[nodiscard]] TOLLGATE_API permit {
 public:
@@ -44,7 +44,7 @@ public:
     permit& operator=(permit&& other) noexcept;
     ~permit() { release(); }
 
-    /// Whether it holds a share now.
+    /// Whether it is held now.
     explicit operator bool() const noexcept { return gate_ != nullptr; }
     [[nodiscard]] tollgate::refusal refusal() const noexcept { return refusal_; }
     [[nodiscard]] std::int64_t weight() const noexcept;
@@ -57,19 +57,19 @@ public:
     /// After a refusal: what acquire() would have thrown.
     [[nodiscard]] admission_error error() const;
 
-    /// Fires if a strategy takes the share away while it is held. No built-in one does.
+    /// Fires if a strategy takes it away while it is held. No built-in one does.
     [[nodiscard]] std::stop_token stop_token();
 
     /// Feedback for the limiter's strategy.
     void report(outcome result) noexcept;
 
-    /// Gives the share back early. Does nothing if there is none.
+    /// Gives it back early. Does nothing if it is not held.
     void release() noexcept;
 
 private:
     friend class limiter;
 
-    std::shared_ptr<detail::gate> gate_;  // only while it holds a share
+    std::shared_ptr<detail::gate> gate_;  // only while it is held
     detail::request_handle request_;
     std::unique_ptr<const detail::cause> cause_;  // of a refusal, if there is anything to say
     tollgate::refusal refusal_ = tollgate::refusal::none;

@@ -324,6 +324,8 @@ private:
                    detail::task_maker make);
     task<refusal> submit_async(const detail::request_view& wanted, detail::task_maker make);
 
+    // Workers read the group's first line, which the caller's own variables must not share.
+    [[maybe_unused]] detail::opaque<void*, 56> gap_;
     detail::opaque<detail::group, 832> group_;
 };
 

@@ -244,11 +244,10 @@ std::optional<chain::turn> chain::try_start(request_record& who, time_point now,
     // A change that we do not see under the lock will fire this token.
     const std::lock_guard guard(line_lock_);
     if (!turns_moved_.stop_possible()) turns_moved_ = std::stop_source();
-    const answer pause_policy = check_pause_of_starts(now);
+    const answer pause = check_pause_of_starts(now);
     const std::size_t i = rate_awaited_by(who);
-    return turn{.when = pause_policy
-                            ? links_[i].rule.as_rate()->take_turn(claim_of(who, i).weight, now)
-                            : pause_policy.retry,
+    return turn{.when = pause ? links_[i].rule.as_rate()->take_turn(claim_of(who, i).weight, now)
+                              : pause.retry,
                 .moved = turns_moved_.get_token()};
 }
 

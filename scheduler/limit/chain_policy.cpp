@@ -152,6 +152,7 @@ void chain_policy::release(live_request& who) noexcept {
 }
 
 cause chain_policy::blame(request_handle request, refusal verdict) const {
+    if (request.is_plain()) return {};  // its record has gone
     const live_request& who = request.record();
     if (verdict == refusal::cancelled || (verdict == refusal::closed && !who.is_turned_away)) {
         return {};

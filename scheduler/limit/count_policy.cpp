@@ -71,8 +71,8 @@ bool count_policy::try_everywhere(std::int64_t weight) noexcept {
     if (counter(state_).is_delegated() && has_passed(pause_end())) locked_queue{state_};
     collect();
     if (take(weight)) return true;
-    if (!cache_.is_on() || cache_.sum().unspent == 0) return false;
-    flush();
+    // In this order, since credit that another's flush has swept up is in neither place.
+    if ((cache_.is_on() && cache_.sum().unspent > 0) || cache_.is_flushing()) flush_and_wait();
     return take(weight);
 }
 
@@ -82,6 +82,12 @@ bool count_policy::collect() noexcept {
     const std::int64_t freed = cache_.is_on() ? cache_.collect() : 0;
     if (freed != 0) give_back(freed);
     return freed != 0;
+}
+
+void count_policy::settle() noexcept {
+    permit_cache::slot* const mine = cache_.own_slot();
+    if (const std::int64_t freed = mine != nullptr ? permit_cache::empty(*mine) : 0)
+        give_back(freed);
 }
 
 void count_policy::consider_caching() noexcept {
@@ -160,14 +166,17 @@ void count_policy::pause_until(deadline until) noexcept {
     flush_and_wait();
 }
 
-/// Admits nobody, and hands the queue back to the count when the pause is over.
+/// Admits nobody, and hands the queue back to the count when the pause is over. A limit of 0 is a
+/// pause too, since the count alone would let a weight of 0 through.
 void count_policy::serve(locked_queue& queue) noexcept {
     const deadline now = platform::now();
-    if (now >= pause_end()) {
+    const bool is_timed = limit() > 0;
+    if (is_timed && now >= pause_end()) {
         queue.end_delegation();
         return lending_.review(queue);
     }
-    while (waiters_.first != nullptr && !serve_again_at(pause_end(), now, *waiters_.first)) {
+    while (is_timed && waiters_.first != nullptr &&
+           !serve_again_at(pause_end(), now, *waiters_.first)) {
         queue.dismiss(*waiters_.first, refusal::shed);
     }
     if (waiters_.first == nullptr) lending_.review(queue);
@@ -184,6 +193,7 @@ void count_policy::set_limit(std::int64_t limit) {
         locked_queue queue(state_);
         const std::int64_t previous = limit_.exchange(limit, order::relaxed);
         is_cut = limit < previous;
+        if (limit == 0) queue.delegate();
         counter(state_).add(limit - previous);
         // Seq_cst: with after_arrival(), either we find a heavy newcomer or it finds this.
         if (limit > 0 && heaviest_.exchange(limit, order::seq_cst) > limit) {

@@ -47,6 +47,9 @@ public:
         if (mine == nullptr || freed != 0) give_back(freed);
     }
 
+    /// As gate::settle().
+    void settle() noexcept;
+
     /// Counts returns that have not been collected, and writes nothing.
     [[nodiscard]] bool has_free(std::int64_t permits) const noexcept {
         const std::int64_t count = counter(state_).count();

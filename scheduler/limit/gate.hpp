@@ -58,6 +58,12 @@ public:
         release_unusual(permit, lender);
     }
 
+    /// For a thread whose stream of tasks has ended: empties its part of the cache. Others could
+    /// find those permits, but for a moment each would hide them from the rest.
+    void settle() noexcept {
+        if (!chain_) count_.settle();
+    }
+
     // For a permit's holder.
 
     /// Ends the time that a strategy sees it held for, though it is not yet released.

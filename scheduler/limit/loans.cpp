@@ -206,7 +206,8 @@ void loans::review() noexcept {
 }
 
 void loans::review(locked_queue& queue) noexcept {
-    // A policy lends only while it has waiters, and a cycle may pass through a gate with none.
+    // A policy that serves the queue lends only while it has waiters, and a cycle may pass through
+    // a gate with none.
     counter(gate_.queue()).is_delegated() ? suspect_cycle(queue) : review_now(queue);
 }
 

@@ -29,8 +29,8 @@ public:
             review();
         }
     }
-    /// Leaves it to the policy, if there is one, who calls review_now() when it has served the
-    /// queue.
+    /// While the queue is delegated this is left to the policy, which calls review_now() when it
+    /// has served the queue.
     void review(locked_queue& queue) noexcept;
     void review_now(locked_queue& queue) noexcept;
 

@@ -74,6 +74,11 @@ public:
 
     // For a slot's holder.
 
+    /// Frees everything on it.
+    [[nodiscard]] static std::int64_t empty(slot& mine) noexcept {
+        return collect(mine) + return_credit(mine).freed;
+    }
+
     /// Frees nothing while the cache is on, unless the weight is enormous.
     [[nodiscard]] std::int64_t put_back(slot& mine, std::int64_t weight) noexcept {
         if (weight > heaviest_return) return weight;

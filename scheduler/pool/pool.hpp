@@ -282,4 +282,33 @@ private:
     platform::thread monitor_;
 };
 
+template <std::derived_from<scope> Scope>
+[[gnu::always_inline]] inline void worker::execute_as(Scope& owner, job& work) noexcept {
+    if (creditor_ != nullptr && creditor_ != &owner) settle();
+    bump(shown.started);
+    home_.observe(&observer::task_begin, seat());
+    owner.execute(work, *this);
+    home_.observe(&observer::task_end, seat());
+    bump(shown.finished);
+}
+
+// It counts the jobs first, so a group that keeps feeding it is left to help(), which is fair.
+template <std::derived_from<scope> Scope>
+[[gnu::always_inline]] inline void worker::run_own_jobs(Scope& owner,
+                                                        std::uint32_t floor) noexcept {
+    for (std::int32_t left = deque::distance(floor, position()); left > 0; --left) {
+        checkpoint();
+        job* const work = deque_.pop();
+        if (work == nullptr) break;
+        if (work->owner != &owner) [[unlikely]] {
+            offer_again();
+            break;
+        }
+        execute_as(owner, *work);
+    }
+    if (creditor_ != &owner) return;
+    creditor_ = nullptr;
+    owner.settle(*this, std::exchange(owed_, 0));
+}
+
 }  // namespace tollgate::detail

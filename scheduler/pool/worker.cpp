@@ -190,12 +190,7 @@ void worker::run_root(job& work) noexcept {
 }
 
 void worker::execute(job& work) noexcept {
-    if (work.owner != creditor_) settle();
-    bump(shown.started);
-    home_.observe(&observer::task_begin, seat());
-    work.owner->execute(work, *this);
-    home_.observe(&observer::task_end, seat());
-    bump(shown.finished);
+    execute_as(*work.owner, work);
 }
 
 void worker::settle() noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <cstdint>
 #include <span>
 
@@ -145,6 +146,11 @@ public:
         execute(work);
     }
 
+    /// The usual wait, inline: runs the jobs of `owner` that are newest in its own deque, as far
+    /// down as `floor`. Whatever is left is for help(). Defined in pool.hpp.
+    template <std::derived_from<scope> Scope>
+    void run_own_jobs(Scope& owner, std::uint32_t floor) noexcept;
+
     /// Runs what `needs` names, and that work's descendants, until `done` or until there has been
     /// none for a while.
     void help(const interest& needs, function_ref<bool()> done) noexcept;
@@ -227,6 +233,8 @@ private:
     }
     [[nodiscard]] bool contend_for_seat() noexcept;
     void execute(job& work) noexcept;
+    template <std::derived_from<scope> Scope>
+    void execute_as(Scope& owner, job& work) noexcept;
     void settle() noexcept;
     void defer(job& work) noexcept;
 

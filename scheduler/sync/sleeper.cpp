@@ -27,8 +27,8 @@ public:
 
     refusal run(stop_view stop) noexcept {
         std::optional<leave_on_stop> on_stop;
+        join();
         if (stop.stop_possible()) on_stop.emplace(stop.token(), *this);
-        join(stop);
         do {
             if (!sleep()) {
                 leave(refusal::timed_out);

@@ -5,14 +5,14 @@
 
 namespace tollgate::detail {
 
-void waiter::join(stop_view stop) noexcept {
+void waiter::join() noexcept {
     // Copies, since the waiter may be gone once it has arrived.
     semaphore_state& joined = queue;
     wait_list* const members = list;
     const std::int64_t asked = weight;
     const bool is_urgent = joined.policy != nullptr && joined.policy->is_urgent(*this);
     counter(joined).enqueue(*this);
-    catch_up(joined, members, asked, is_urgent || stop.stop_requested());
+    catch_up(joined, members, asked, is_urgent);
 }
 
 void waiter::catch_up(semaphore_state& queue, wait_list* list, std::int64_t weight,

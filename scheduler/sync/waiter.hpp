@@ -2,12 +2,11 @@
 
 // One protocol to wait, time out and be cancelled, for a thread, a coroutine and a queued task.
 //
-//                      join()                  whoever next locks the queue
-//     outside ----------------------> arrived ------------------------------> queued
-//        ^                               |  it has a reason to leave,            |  admitted,
-//        refused, |            resume()           v  or its list or policy objects        v  or
-//        leave()
-//        +--------------------------- dismissed <--------------------------------+
+//              join()              the next to lock links it
+//     outside ---------> arrived -----------------------------> queued
+//        ^                  | its list or its policy objects       | admitted, refused,
+//        |     resume()     v                                      | or leave()
+//        +-------------- dismissed <-------------------------------+
 //
 // Joining is lock-free, and every decision about a waiter is made under the queue's lock. So a
 // timeout, a cancellation and a grant cannot both win: the first to unlink the waiter owns it.
@@ -77,11 +76,10 @@ public:
     waiter& operator=(const waiter&) = delete;
 
     /// Lock-free unless it must leave at once. The waiter may be resumed, and even destroyed,
-    /// before this returns. `stop` is the token of a leave_on_stop that was made before the call,
-    /// if any.
-    void join(stop_view stop = {}) noexcept;
+    /// before this returns.
+    void join() noexcept;
 
-    /// From any thread, at any time. Ends the stay unless it has ended, or as soon as it begins.
+    /// From any thread, after join(). Ends the stay unless it has ended.
     void leave(refusal reason) noexcept;
 
     /// Called outside the queue's lock, on whichever thread ended the stay, so it must be brief and
@@ -122,13 +120,17 @@ private:
 
     // Under the queue's lock.
     bool is_linked_ = false;
-    refusal reason_to_leave_ = refusal::none;
+    refusal reason_to_leave_ = refusal::none;  // for one that has a turn, and comes back
 };
 
 using waiter_queue = list_of<waiter, &waiter::in_queue>;
 using wait_list_links = list_of<waiter, &waiter::in_list>;
 
-/// Has a waiter leave when a token fires. Its destructor waits for a callback that is under way.
+/// Has a waiter that has joined leave when a token fires.
+///
+/// The destructor waits for a callback that is under way, and a callback resumes others, whose own
+/// subscriptions may end. That cannot go round in a circle: each callback unlinks its own waiter,
+/// so it waits only for callbacks that lock the queue after it.
 class leave_on_stop {
 public:
     leave_on_stop(const std::stop_token& token, waiter& who) noexcept

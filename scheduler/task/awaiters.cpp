@@ -12,7 +12,7 @@ void queue_awaiter::await_suspend(promise_core& waiting) {
     driver_->suspend(waiting.self);
     join();
 
-    // It is not resumed before this returns, so these may follow the joining.
+    // Each of these may end the stay, and does nothing if it has ended.
     if (task_stop != nullptr) on_task_stop_.emplace(*task_stop, static_cast<waiter&>(*this));
     if (stop_.stop_possible()) on_request_stop_.emplace(stop_.token(), static_cast<waiter&>(*this));
     try {

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <utility>
 
 #include "memory/task_memory.hpp"
@@ -27,7 +29,7 @@ public:
         task_record& record = *task;
         record.dropped = verdict;
         record.loan = loan;
-        delete this;
+        release();
         if (record.sort != task_record::kind::marker) owner.issuer.count(record.dropped);
         owner.give_back_place();
         owner.pool_.post(record);
@@ -37,19 +39,37 @@ public:
         return home().timekeeper_.set(home().pool_, queue, when);
     }
 
+    /// It belongs to the queue from here on.
+    virtual void begin() noexcept { join(); }
+
     task_record* task = nullptr;
 
 private:
+    virtual void release() noexcept { delete this; }
+
     [[nodiscard]] backlog& home() const noexcept { return static_cast<backlog&>(*list); }
 };
 
 class backlog::stoppable_ticket final : public ticket {
 public:
     stoppable_ticket(backlog& home, pending_request& request, stop_view stop) noexcept
-        : ticket(home, request), on_stop_(stop.token(), *this) {}
+        : ticket(home, request), stop_(stop.token()) {}
+
+    void begin() noexcept override {
+        join();
+        on_stop_.emplace(stop_, *this);
+        release();
+    }
 
 private:
-    leave_on_stop on_stop_;
+    void release() noexcept override {
+        // Acq_rel: pairs with itself.
+        if (owners_.fetch_sub(1, order::acq_rel) == 1) delete this;
+    }
+
+    const std::stop_token stop_;
+    std::optional<leave_on_stop> on_stop_;
+    atomic<int> owners_{2};  // the queue, and begin()
 };
 
 backlog::backlog(group& home, pool& workers, gate& issuer, std::int64_t capacity) noexcept
@@ -96,7 +116,7 @@ void backlog::enqueue(pending_request& request, stop_view stop, task_maker make)
     added->task->request = added->handle;
     added->target = future_core::target_of(*added->task);
     home_.adopt(*added->task);
-    added.release()->join(stop);
+    added.release()->begin();
 }
 
 void backlog::consider_track(bool suited) noexcept {
@@ -122,7 +142,7 @@ void backlog::requeue(task_record& task) noexcept {
         added->task = &task;
         added->target = future_core::target_of(task);
         force_place();
-        added->join();
+        added->begin();
     } catch (const std::bad_alloc&) {
         task.dropped = refusal::shed;
         pool_.post(task);

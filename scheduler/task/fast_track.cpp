@@ -56,6 +56,7 @@ bool fast_track::has_paid_off(std::int64_t tasks) const noexcept {
 }
 
 void fast_track::open() noexcept {
+    if (is_in_use_.load(order::acquire)) return;  // pairs with close_now()
     opened_at_ = ring_.taken();
     counter places(line_.places_);
     if (places.has_waiters()) return;
@@ -102,7 +103,7 @@ bool fast_track::try_push(task_maker make) {
     task.request = 1;
     const bool has_future = task.sort == task_record::kind::future;
     line_.home_.adopt(task);
-    // It cannot be full: we alone push, and has_room() has counted.
+    // It cannot be full: we alone push, and await_room() has counted.
     std::ignore = ring_.push(task);
     --room_;
     line_.pool_.fences().light();  // pairs with close()

@@ -40,7 +40,7 @@ public:
     /// Whether more than `tasks` went through it since open() was last called.
     [[nodiscard]] bool has_paid_off(std::int64_t tasks) const noexcept;
 
-    /// Does nothing unless places are coming free quickly.
+    /// Does nothing unless it is closed, and places are coming free quickly.
     void open() noexcept;
 
     /// False, with `make` not called, if the track is closed or closes because tasks are too slow.

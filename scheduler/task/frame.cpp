@@ -67,7 +67,7 @@ std::shared_ptr<shared_permit> frame::share_permit() {
     std::uintptr_t word = sharers_.load(order::acquire);  // pairs with the exchange below
     while (shared_in(word) == nullptr) {
         shared->begin(word / one_thread);
-        // Acq_rel: pairs with own_hold() and adjust_sharers().
+        // Acq_rel: pairs with own_permit() and adjust_sharers().
         if (sharers_.compare_exchange(word, reinterpret_cast<std::uintptr_t>(shared.get()),
                                       order::acq_rel)) {
             return shared;

@@ -43,9 +43,10 @@ bool future_record::await(future_record* record, refusal reason, deadline until)
         guard.unlock();
         return self.unfinished.wait({}, nullptr);  // it is a few instructions from finishing
     }
-    const group::pin home(*self.home);
+    group& home = *self.home;
+    const group::pin alive(home);
     guard.unlock();
-    return home->await(self.unfinished, record, until);
+    return home.await(self.unfinished, record, until);
 }
 
 void future_record::collect(future_record* record, refusal reason) {

@@ -27,7 +27,7 @@ group::extras::extras(group& owner, const group_options& options)
 // A group is made, run and destroyed at every node of a recursion. So those steps are short,
 // and whatever a bare group does not need is in a function that is never inlined into them.
 
-[[gnu::flatten]] group::group(scheduler* pool, const limiter* gate, const group_options* options) {
+group::group(scheduler* pool, const limiter* gate, const group_options* options) {
     worker* self = worker::current();
     if (self != nullptr && (pool == nullptr || access::pool_of(*pool).get() == &self->home())) {
         pool_ = &self->home();
@@ -105,8 +105,9 @@ void group::trace_lineage(const worker& maker, const group* outer) {
         std::make_shared<lineage>(parents, has_earlier ? outer->extras_->descent : nullptr);
 }
 
-[[gnu::noinline]] bool group::drain_slowly() noexcept {
-    if (lease_ && pool_->is_inherited()) return true;
+/// Waits for its tasks. False if a task on this thread is ending the process: the group must then
+/// be left as it is, for the tasks that still use it.
+bool group::drain() noexcept {
     if (const frame* running = frame::current()) {
         // exit() destroys no local variable, so the usual case is spared the question.
         const std::less<const void*> is_below;
@@ -124,19 +125,26 @@ void group::trace_lineage(const worker& maker, const group* outer) {
     return true;
 }
 
-group::~group() {
-    if (lease_ && pool_->is_inherited()) [[unlikely]] {
-        std::ignore = extras_.release();  // its tasks and its timer stayed in the parent process
-        return;
+void group::end() noexcept {
+    if (!is_bare_ || lease_ || !unfinished_.is_zero()) [[unlikely]] {
+        return end_in_full();
     }
     unlink();
-    if (!is_bare_ || !unfinished_.is_zero() || has_children() ||
-        stop_.load(order::relaxed) != nullptr || !errors_.is_empty()) [[unlikely]] {
-        dismantle();
+    // Without any of these it owns nothing, and its destructor would only find that out slowly.
+    if (!unfinished_.is_zero() || has_children() || stop_.load(order::relaxed) != nullptr ||
+        !errors_.is_empty()) [[unlikely]] {
+        this->~group();
     }
 }
 
-[[gnu::noinline]] void group::dismantle() noexcept {
+[[gnu::noinline]] void group::end_in_full() noexcept {
+    // In a child of fork(), its tasks and its timer stayed with the parent, so it is left as it is.
+    if ((lease_ && pool_->is_inherited()) || !(unfinished_.is_zero() || drain())) return;
+    unlink();
+    this->~group();
+}
+
+group::~group() {
     if (extras_) {
         extras_->on_stop.reset();
         if (!extras_->until.is_never()) pool_->timers().disarm(*extras_);
@@ -144,6 +152,7 @@ group::~group() {
     unfinished_.wait({}, nullptr);  // for a parent that was in the middle of cancelling it
     disown_children();
     delete stop_.load(order::relaxed);
+    if (caching_ == caching::on) settle_at_gate();
     if (gate_) backlog_->~backlog();
     if (errors_.is_empty()) return;
     if (const std::exception_ptr error = errors_.uncollected(keeps_going_)) pool_->report(error);
@@ -227,7 +236,8 @@ void group::note_refusal(refusal reason, future_record* source, request_handle r
     }
 }
 
-void group::fail(const std::exception_ptr& error, future_record* source) noexcept {
+[[gnu::noinline]] void group::fail(const std::exception_ptr& error,
+                                   future_record* source) noexcept {
     if (source != nullptr) source->core->error = error;
     // A loop inside a task throws this when the group is cancelled. It is not an error of its own.
     if (check_cancelled() && is_cancellation(error)) return note_refusal(refusal::cancelled);
@@ -259,8 +269,7 @@ interest group::interest_in(const void* target) const noexcept {
 }
 
 /// Runs what it can of `target`, for a wait with no timeout.
-[[gnu::always_inline]] inline void group::help(wait_group& unfinished,
-                                               const void* target) noexcept {
+void group::help(wait_group& unfinished, const void* target) noexcept {
     const auto is_done = [&] { return unfinished.is_zero(); };
     worker* const self = worker::current();
     if (self == nullptr) {
@@ -309,12 +318,13 @@ bool group::await(wait_group& unfinished, task_record* task, deadline until) noe
 wait_result group::wait(deadline until) {
     if (lease_) pool_->require_alive();
     const std::uint32_t resets = resets_.load(order::relaxed);
+    worker* const self = worker::current();
     const frame* const running = frame::current();
     const group* const outer = running != nullptr ? running->owner() : nullptr;
     // With no permit on either side, there is nothing to lend and no deadlock to find.
     if (is_bare_ && until.is_never() && (outer == nullptr || (outer->is_bare_ && outer != this))) {
-        if (!unfinished_.is_zero()) help(unfinished_, static_cast<scope*>(this));
-        if (!unfinished_.is_zero()) sleep(unfinished_, static_cast<scope*>(this), until);
+        if (self != nullptr && self == maker_) self->run_own_jobs(*this, floor_);
+        if (!unfinished_.is_zero()) await_bare();
         // Acquire: as in wait_in_full().
         if (!has_news_.load(order::acquire) && !has_children()) {
             return {true, resets_.load(order::relaxed) == resets};
@@ -323,9 +333,15 @@ wait_result group::wait(deadline until) {
     return wait_in_full(until, resets);
 }
 
+[[gnu::noinline]] void group::await_bare() noexcept {
+    help(unfinished_, static_cast<scope*>(this));
+    if (!unfinished_.is_zero()) sleep(unfinished_, static_cast<scope*>(this), {});
+}
+
 /// `resets` is their count when the wait began. Another waiter's may have taken the news since.
 [[gnu::noinline]] wait_result group::wait_in_full(deadline until, std::uint32_t resets) {
     if (is_inside()) throw admission_error(refusal::would_deadlock);
+    if (caching_ == caching::on) settle_at_gate();
 
     error_log errors;
     bool is_complete = true;
@@ -343,15 +359,16 @@ wait_result group::wait(deadline until) {
 
 }  // namespace detail
 
-task_group::task_group(scheduler* pool, const limiter* gate, const group_options* options) {
+[[gnu::flatten]] task_group::task_group(scheduler* pool, const limiter* gate,
+                                        const group_options* options) {
     new (group_.room()) detail::group(pool, gate, options);
 }
 
-task_group::~task_group() {
-    if (group_->drain()) group_->~group();
+[[gnu::flatten]] task_group::~task_group() {
+    group_->end();
 }
 
-wait_result task_group::wait_until(deadline until) {
+[[gnu::flatten]] wait_result task_group::wait_until(deadline until) {
     return group_->wait(until);
 }
 

@@ -39,8 +39,6 @@ public:
         pin& operator=(const pin&) = delete;
         ~pin() { held_.unfinished_.finish(1); }
 
-        group* operator->() const noexcept { return &held_; }
-
     private:
         group& held_;
     };
@@ -48,11 +46,9 @@ public:
     group(scheduler* pool, const limiter* gate, const group_options* options);
     group(const group&) = delete;
     group& operator=(const group&) = delete;
-    ~group();
 
-    /// Waits for its tasks, as the first step of destruction. False if a task on this thread is
-    /// ending the process: the group must then be left as it is, for the tasks that still use it.
-    [[nodiscard]] bool drain() noexcept { return unfinished_.is_zero() || drain_slowly(); }
+    /// Waits for its tasks and destroys it.
+    void end() noexcept;
 
     refusal spawn(const request_view& wanted, wait_mode mode, task_maker make);
     wait_result wait(deadline until);
@@ -130,6 +126,7 @@ public:
 
     void execute(job& work, worker& self) noexcept override;
     void settle(worker& /*self*/, std::int64_t finished) noexcept override {
+        if (caching_ == caching::on) settle_at_gate();
         unfinished_.finish(finished);
     }
     [[nodiscard]] bool is_younger(const worker& thread,
@@ -183,6 +180,8 @@ public:
 private:
     class producer;
 
+    [[gnu::noinline]] ~group();
+
     /// A group's tasks, and the branches of their joins.
     static constexpr int levels_per_group = 2;
 
@@ -219,13 +218,15 @@ private:
     // group.cpp
     void take_lease(scheduler* pool);
     void configure(const limiter* gate, const group_options* options, frame* parent);
-    void dismantle() noexcept;
+    [[gnu::noinline]] void settle_at_gate() const noexcept { gate_->settle(); }
+    void end_in_full() noexcept;
     void step(task_record& task, frame& running, future_record* future) noexcept;
     void execute_in_full(task_record& task, worker& self) noexcept;
     void help(wait_group& unfinished, const void* target) noexcept;
     bool sleep(wait_group& unfinished, const void* target, deadline until) noexcept;
+    void await_bare() noexcept;
     wait_result wait_in_full(deadline until, std::uint32_t resets);
-    [[nodiscard]] bool drain_slowly() noexcept;
+    [[nodiscard]] bool drain() noexcept;
     [[noreturn]] void throw_refusal(refusal reason, request_handle request);
     void trace_lineage(const worker& maker, const group* outer);
 
@@ -235,6 +236,7 @@ private:
         return closed_.load(order::relaxed) ? refuse_as_closed() : refusal::none;
     }
     refusal spawn_at_gate(const request_view& wanted, wait_mode mode, task_maker make);
+    refusal produce(const request_view& wanted, wait_mode mode, task_maker make);
     [[nodiscard]] bool is_foreign_to_holder() const noexcept;
     [[nodiscard]] bool suits_fast_track(const request_view& wanted, wait_mode mode) const noexcept;
     void launch(task_record& task) noexcept;
@@ -279,8 +281,8 @@ private:
 
     wait_group unfinished_;
 
-    mutable opaque<backlog, sizeof(backlog)> backlog_;  // only if there is a gate
-    error_log errors_;                                  // under lock()
+    opaque<backlog, sizeof(backlog)> backlog_;  // only if there is a gate
+    error_log errors_;                          // under lock()
 };
 
 }  // namespace tollgate::detail

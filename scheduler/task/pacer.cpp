@@ -96,9 +96,10 @@ void pacer::let_the_queue_drain(deadline until) noexcept {
     constexpr std::int64_t quick_return = 4;  // in that time, or a sleep costs more than it saves
     constexpr auto longest_sleep = 4ms;  // in case every task in a seat is waiting for the producer
 
+    if (gate_.has_free(1, caching::off)) return;
     const std::int64_t batch = std::clamp(gate_.limit() / 8, quick_return, largest_batch);
     if (gate_.limit() < plenty_per_worker * pool_.options().workers) return;
-    if (gate_.has_free(1, caching::off) || gate_.has_free(batch, use_)) return;
+    if (gate_.has_free(batch, use_)) return;
     const bool was_full = !gate_.has_free(1, use_);
     for (spin waiting(trial, 8); waiting.again();) {
         if (gate_.has_free(batch, use_)) return;

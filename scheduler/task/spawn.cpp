@@ -7,6 +7,7 @@
 // A thread and a coroutine take the same steps, and differ only in how they do that last wait.
 
 #include <algorithm>
+#include <exception>
 #include <utility>
 
 #include "limit/pending_request.hpp"
@@ -163,10 +164,13 @@ refusal group::spawn(const request_view& wanted, wait_mode mode, task_maker make
     gate::check(wanted);
     pool_->require_alive();
     if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
-    if (!gate_) {
-        launch(*make());
-        return refusal::none;
-    }
+    if (gate_) return spawn_at_gate(wanted, mode, make);
+    launch(*make());
+    return refusal::none;
+}
+
+[[gnu::noinline]] refusal group::spawn_at_gate(const request_view& wanted, wait_mode mode,
+                                               task_maker make) {
     // The usual request skips the making of a producer, which would add a third to a tiny task.
     if (wanted.weight == 1 && caching_ == caching::on && gate_->try_acquire_one(caching::on)) {
         return launch_admitted({.request = 1, .held = true}, make);
@@ -174,11 +178,11 @@ refusal group::spawn(const request_view& wanted, wait_mode mode, task_maker make
     if (fast_track* track = backlog_->track(); track != nullptr && suits_fast_track(wanted, mode)) {
         if (track->try_push(make)) return refusal::none;
     }
-    return spawn_at_gate(wanted, mode, make);
+    return produce(wanted, mode, make);
 }
 
-[[gnu::noinline]] refusal group::spawn_at_gate(const request_view& wanted, wait_mode mode,
-                                               task_maker make) {
+[[gnu::noinline]] refusal group::produce(const request_view& wanted, wait_mode mode,
+                                         task_maker make) {
     producer self(*this, wanted, mode, make);
     refusal verdict = self.try_spawn();
     if (verdict == refusal::full && self.may_sleep()) {
@@ -197,8 +201,14 @@ task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
     task<> returning = come_back(waiting.guard());  // allocated now, so that it cannot fail later
     queue_awaiter stay(waiting.terms(), queue_awaiter::cancellation::heeded);
     refusal verdict = co_await stay;
-    verdict = waiting.finish(self.count_wait(verdict));
+    std::exception_ptr failure;
+    try {
+        verdict = waiting.finish(self.count_wait(verdict));
+    } catch (...) {  // unwinding would block the thread until a loan was back
+        failure = std::current_exception();
+    }
     co_await returning;
+    if (failure) std::rethrow_exception(failure);
     co_return verdict == refusal::none ? verdict : self.refuse(verdict);
 }
 
@@ -265,8 +275,8 @@ void group::adopt(task_record& task) noexcept {
 
 }  // namespace detail
 
-refusal task_group::submit(const detail::request_view& wanted, detail::wait_mode wait,
-                           detail::task_maker make) {
+[[gnu::flatten]] refusal task_group::submit(const detail::request_view& wanted,
+                                            detail::wait_mode wait, detail::task_maker make) {
     return group_->spawn(wanted, wait, make);
 }
 

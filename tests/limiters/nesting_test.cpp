@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include <list>
+
 #include "specs.hpp"
 #include "support/test.hpp"
 
@@ -128,6 +130,17 @@ POOL_TEST("a crawler spawns into its own group, whatever the keys", pools::all) 
     group.wait();
     CHECK(pages == 127);
     CHECK(inside.peak() <= 2);
+}
+
+POOL_TEST("an item of a holder's stream that is shed makes the stream throw", pools::all) {
+    const limiter gate = limiter::parse("fixed:1,queue=0");
+    task_group holder(pool, gate);
+    holder.spawn([&] {
+        const std::list items{1, 2};
+        transform(items, gate, std::negate<>(), [](int /*result*/) {}, {.nested = false});
+    });
+    CHECK(refusal_thrown_by([&] { holder.wait(); }) == refusal::shed);
+    CHECK(all_permits_are_back(gate));
 }
 
 }  // namespace

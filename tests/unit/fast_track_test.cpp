@@ -1,6 +1,7 @@
 // A long stream of tiny tasks through a backlog bypasses the limiter's queue. Nobody must be able
 // to tell.
 
+#include <optional>
 #include <thread>
 
 #include "support/test.hpp"
@@ -165,6 +166,37 @@ POOL_TEST("a stream whose last task closes or pauses the limiter is complete", p
         CHECK(tiny.group.wait());
         CHECK(tiny.ran == long_stream);
     }
+}
+
+TEST_CASE("coroutines that are handed their places all at once leave the backlog whole") {
+    constexpr int places = 1000;
+    constexpr int producers = 400;
+    scheduler pool({.workers = 1, .spares = 0});
+    const limiter gate = limiter::fixed(places);
+    gate.set_limit(0);
+    semaphore go_on(0);
+    const auto hold = [&]() -> task<> { co_await go_on.async_acquire(); };
+    // Made on the worker, so that its coroutines are the group's owner.
+    std::optional<task_group> group;
+    std::atomic<int> asking = 0;
+    task_group callers(pool);
+    pool.run([&] {
+        group.emplace(gate, group_options{.backlog = places, .nested = false});
+        for (int i = 0; i < places; ++i) group->spawn(hold);
+    });
+    for (int i = 0; i < producers; ++i) {
+        callers.spawn([&]() -> task<> {
+            ++asking;
+            co_await group->async_spawn(hold);
+        });
+    }
+    REQUIRE(eventually([&] { return asking == producers; }));
+    pool.run([&] { gate.set_limit(places); });
+    callers.wait();
+    CHECK(gate.stats().waiting == producers);
+    go_on.release(places + producers);
+    CHECK(group->wait());
+    CHECK(all_permits_are_back(gate));
 }
 
 }  // namespace

@@ -209,5 +209,17 @@ TEST_CASE("tasks that only compute do not make the pool grow" *
     }
 }
 
+TEST_CASE("a limit of 0 keeps out even a weight of 0, until it is raised") {
+    for (const char* spec : {"fixed:2", "fifo:2", "lifo:2"}) {
+        CAPTURE(spec);
+        const limiter gate = limiter::parse(spec);
+        gate.set_limit(0);
+        CHECK(gate.try_acquire({.weight = 0}).refusal() == refusal::full);
+        sleeper weightless([&] { CHECK(gate.acquire({.weight = 0})); });
+        CHECK_FALSE(weightless.has_returned());
+        gate.set_limit(1);
+    }
+}
+
 }  // namespace
 }  // namespace tollgate::test

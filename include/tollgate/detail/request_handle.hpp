@@ -6,8 +6,8 @@ namespace tollgate::detail {
 
 class live_request;
 
-/// What a request asks of a gate and then holds, in one word. For a plain fixed limit that is only
-/// a weight. Any other limiter keeps a record of the request, which this points to.
+/// What a request asks of a gate and then holds, in one word. At a gate that only counts, that is a
+/// *plain* weight. One with a chain keeps a record of the request, which this points to.
 class request_handle {
 public:
     /// `weight` is 0 or more.

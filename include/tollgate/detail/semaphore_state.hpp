@@ -36,10 +36,10 @@ struct semaphore_state {
                word.compare_exchange(before, before + (delta * unit), platform::order::seq_cst);
     }
 
-    platform::atomic<std::int64_t> word;    // the count above the flags; anyone
-    platform::atomic<std::int64_t> usual;   // a guess at `word` before a take; anyone
-    list_ends<waiter> queue;                // unless a policy has them; the lock's holder
-    platform::atomic<std::int64_t> length;  // of `queue`; the lock's holder writes, anyone reads
+    platform::atomic<std::int64_t> word;         // the count above the flags; anyone
+    platform::atomic<std::int64_t> usual;        // a guess at `word` before a take; anyone
+    list_ends<waiter> queue;                     // unless a policy has them; the lock's holder
+    platform::atomic<std::int64_t> length;       // linked waiters; the lock's holder writes
     detail::admission_policy* policy = nullptr;  // a limiter's; fixed before it is shared
     std::array<char, 48> gap{};                  // a stream of arrivals stays off the word's line
     platform::atomic<waiter*> arrivals;  // newest first; anyone pushes, the lock's holder takes

@@ -17,8 +17,8 @@ public:
                     .learns = false,
                     .queue = rules}),
           kind_(name),
-          free_(limit),
-          limit_(limit) {}
+          limit_(limit),
+          free_(limit) {}
 
     answer try_take(const claim& wanted, time_point /*now*/) noexcept override {
         std::int64_t free = free_.load(order::relaxed);
@@ -47,8 +47,10 @@ public:
 
 private:
     const char* const kind_;
-    atomic<std::int64_t> free_;  // negative after a deep cut
     atomic<std::int64_t> limit_;
+    [[maybe_unused]] line_gap gap_;
+    atomic<std::int64_t> free_;  // negative after a deep cut
+    [[maybe_unused]] line_gap end_gap_;
 };
 
 }  // namespace

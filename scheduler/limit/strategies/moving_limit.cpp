@@ -50,7 +50,7 @@ void moving_limit::undo(const claim& taken) noexcept {
 }
 
 void moving_limit::release(const claim& held, const sample& use) noexcept {
-    // First, so that a cut is in force before the share is free.
+    // First, so that a cut is in force before the permit is free.
     if (use.result != outcome::ignored) {
         learn({.admitted = use.admitted,
                .released = use.released,
@@ -76,7 +76,9 @@ void moving_limit::learn(observation seen) noexcept {
     }
     const auto most = static_cast<double>(heaviest());
     exact_limit_ = std::min(std::max(adjust(exact_limit_, seen), static_cast<double>(min_)), most);
-    limit_.store(static_cast<std::int64_t>(exact_limit_), order::relaxed);
+    // It seldom moves, and every admission reads it.
+    const auto whole = static_cast<std::int64_t>(exact_limit_);
+    if (limit_.load(order::relaxed) != whole) limit_.store(whole, order::relaxed);
     is_adjusting_.store(false, order::release);  // pairs with the exchange above
 }
 

@@ -49,7 +49,9 @@ private:
     const std::int64_t min_;
     atomic<std::int64_t> max_;
     atomic<std::int64_t> limit_;
+    [[maybe_unused]] line_gap gap_;
     atomic<std::int64_t> in_flight_;
+    [[maybe_unused]] line_gap end_gap_;
     atomic<std::int64_t> restart_at_;  // from set_limit() to the rule, or 0
     atomic<bool> has_missed_drop_;
     atomic<bool> is_adjusting_;

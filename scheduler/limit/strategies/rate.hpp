@@ -95,10 +95,15 @@ private:
     atomic<std::uint64_t> unit_bits_;
     atomic<std::int64_t> burst_;
     atomic<std::int64_t> count_;
-    atomic<time_point::rep> due_;        // TAT, the theoretical arrival time
+    atomic<time_point::rep> line_due_;  // what `start_due_` will be once the line has started
+    time_point::rep given_up_ = 0;      // the gaps in the line
+
+    // Producers write the first for every task, and workers the second.
+    [[maybe_unused]] line_gap gap_;
+    atomic<time_point::rep> due_;  // TAT, the theoretical arrival time
+    [[maybe_unused]] line_gap middle_gap_;
     atomic<time_point::rep> start_due_;  // the same for starts
-    atomic<time_point::rep> line_due_;   // what that will be once the line has started
-    time_point::rep given_up_ = 0;       // the gaps in the line
+    [[maybe_unused]] line_gap end_gap_;
 };
 
 }  // namespace tollgate::detail
