@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <concepts>
 
@@ -15,7 +14,8 @@ public:
     /// Never.
     constexpr deadline() noexcept = default;
 
-    constexpr deadline(clock::time_point when) noexcept : when_(std::max(when, {})) {}
+    constexpr deadline(clock::time_point when) noexcept
+        : when_(when < clock::time_point() ? clock::time_point() : when) {}
 
     /// A moment on another clock is converted once, so a later step of that clock changes nothing.
     template <class Clock, class Duration>

@@ -7,8 +7,8 @@
 #include <tollgate/deadline.hpp>
 #include <tollgate/detail/export.hpp>
 #include <tollgate/detail/semaphore_state.hpp>
-#include <tollgate/request.hpp>
-#include <tollgate/task.hpp>
+#include <tollgate/detail/stop_view.hpp>
+#include <tollgate/detail/task_fwd.hpp>
 
 namespace tollgate {
 
@@ -52,19 +52,18 @@ public:
 
     /// The same waits for a coroutine. The cancellation of its group ends them too: the first then
     /// throws admission_error, and the others give false.
+    ///
+    /// A caller includes <tollgate/task.hpp>, so that other users of this header do not pay for it.
     task<> async_acquire(std::int64_t count = 1);
-    task<bool> async_acquire(const std::stop_token& stop) { return async_acquire(1, stop); }
-    task<bool> async_acquire(std::int64_t count, const std::stop_token& stop) {
-        return async_acquire_until(checked(count), {}, stop);
-    }
+    task<bool> async_acquire(const std::stop_token& stop);
+    task<bool> async_acquire(std::int64_t count, const std::stop_token& stop);
+    /// Gives a task<bool>. Naming that here would need its definition.
     template <class Rep, class Period>
-    task<bool> async_try_acquire_for(const std::chrono::duration<Rep, Period>& wait,
-                                     std::int64_t count = 1) {
+    auto async_try_acquire_for(const std::chrono::duration<Rep, Period>& wait,
+                               std::int64_t count = 1) {
         return async_try_acquire_until(deadline::after(wait), count);
     }
-    task<bool> async_try_acquire_until(deadline until, std::int64_t count = 1) {
-        return async_acquire_until(checked(count), until, {});
-    }
+    task<bool> async_try_acquire_until(deadline until, std::int64_t count = 1);
 
     /// Throws std::invalid_argument, and changes nothing, if the count would pass max().
     void release(std::int64_t count);

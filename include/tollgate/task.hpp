@@ -13,11 +13,9 @@
 #include <tollgate/detail/driver.hpp>
 #include <tollgate/detail/foreign_awaiter.hpp>
 #include <tollgate/detail/result.hpp>
+#include <tollgate/detail/task_fwd.hpp>
 
 namespace tollgate {
-
-template <class T = void>
-class task;
 
 /// What sleep_for() and sleep_until() give to co_await.
 struct [[nodiscard]] sleep_request {

@@ -16,3 +16,10 @@ target_compile_options(tollgate-coroutines PRIVATE -O0)
 tollgate_add_suite(tollgate-migration migration_test.cpp)
 target_link_libraries(tollgate-migration PRIVATE tollgate-test-support)
 target_compile_options(tollgate-migration PRIVATE -O2)
+
+# A program that uses only the semaphore does not pay for coroutines.
+tollgate_add_test(coroutines.header_weight ${CMAKE_COMMAND}
+    -DCOMPILER=${CMAKE_CXX_COMPILER}
+    -DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include
+    -DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/header_weight.cmake)

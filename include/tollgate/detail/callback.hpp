@@ -3,10 +3,9 @@
 #include <concepts>
 #include <type_traits>
 
-namespace tollgate {
+#include <tollgate/detail/task_fwd.hpp>
 
-template <class T>
-class task;
+namespace tollgate {
 
 namespace detail {
 
