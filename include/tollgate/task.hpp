@@ -36,7 +36,14 @@ namespace detail {
 
 [[noreturn]] TOLLGATE_API void reject_spent_task();
 
+template <class T>
+struct promise;
+
 struct task_access {
+    template <class T>
+    static task<T> adopt(promise<T>& owned) noexcept {
+        return task<T>(owned);
+    }
     /// Throws std::logic_error for a task that is empty or has been started.
     template <class T>
     static auto& unstarted(const task<T>& coroutine) {

@@ -7,8 +7,11 @@
 
 namespace tollgate::detail {
 
+struct spare_frames;
+
 /// The header of a page of task memory.
 struct alignas(cache_line) page {
+    const spare_frames* filler;   // first, for spare_frames::filler_of()
     atomic<std::int64_t> blocks;  // zero while the page is in the cache
     atomic<page*> below;          // in the cache's stack
     atomic<std::size_t> depth;    // of the stack, counting this page

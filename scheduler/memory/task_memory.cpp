@@ -4,11 +4,19 @@
 // producer would then chase pointers through lines that another core owns. Here both sides walk
 // memory in order, and a page costs a few atomic operations however many tasks it holds. The price
 // is that one long-lived task keeps its whole page.
+//
+// Coroutine frames are the opposite case. One thread makes and frees them, in nearly the order of a
+// stack, so the oldest keep every page from emptying and a recursion would go through the shared
+// cache every few calls. A thread therefore keeps the frames that it frees as spares, in lists by
+// size. It keeps only those from its own pages: a frame that another thread cut shares its first
+// and last lines with frames that are busy there.
 
 #include "memory/task_memory.hpp"
 
 #include <algorithm>
 #include <cstdint>
+
+#include <tollgate/detail/frame_memory.hpp>
 
 #include "memory/page_cache.hpp"
 #include "platform/atomic.hpp"
@@ -21,7 +29,18 @@
 #define ASAN_UNPOISON_MEMORY_REGION(first, size)
 #endif
 
+#if defined(__SANITIZE_ADDRESS__)
+#define TOLLGATE_ADDRESS_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define TOLLGATE_ADDRESS_SANITIZER
+#endif
+#endif
+
 namespace tollgate::detail {
+
+constinit thread_local spare_frames own_spare_frames;
+
 namespace {
 
 constexpr std::size_t largest_block = 1024;  // so that a page wastes a quarter at most
@@ -29,6 +48,16 @@ constexpr std::size_t smallest_alignment = 8;
 
 /// How far ahead of the producer to ask for lines, which a worker has probably read last.
 constexpr std::size_t prefetch_distance = 4 * cache_line;
+
+static_assert(spare_frames::most_units * spare_frames::unit <= largest_block);
+
+#ifdef TOLLGATE_ADDRESS_SANITIZER
+/// A spare is not poisoned, and would hide a use of a destroyed coroutine.
+constexpr std::size_t most_spare_frames = 0;
+#else
+/// Enough for a recursion some eighty deep to unwind. Each may keep a page in use.
+constexpr std::size_t most_spare_frames = 256;
+#endif
 
 struct arena {
     std::uintptr_t next = 0;
@@ -38,6 +67,8 @@ struct arena {
 
     page* freeing = nullptr;
     std::int64_t frees = 0;  // from `freeing`, and not yet counted there
+
+    std::size_t spare_capacity = 0;  // none, unless `on_exit` is still to come and free them
 
     platform::exit_hook on_exit;
 };
@@ -62,9 +93,24 @@ void retire_filling() noexcept {
     local.next = local.end = 0;
 }
 
+void retire_freeing() noexcept {
+    adjust(std::exchange(local.freeing, nullptr), -std::exchange(local.frees, 0));
+}
+
+void free_spare_frames() noexcept {
+    spare_frames& spares = own_spare_frames;
+    if (spares.room == local.spare_capacity) return;
+    for (std::size_t units = 0; units <= spare_frames::most_units; ++units) {
+        while (void* block = spares.take(units)) {
+            deallocate(block, units * spare_frames::unit, spare_frames::unit);
+        }
+    }
+}
+
 void clean_up_at_exit() noexcept {
     platform::at_thread_exit(local.on_exit, []() noexcept {
         flush_frees();
+        own_spare_frames.room = local.spare_capacity = 0;
         retire_filling();
     });
 }
@@ -73,6 +119,11 @@ void clean_up_at_exit() noexcept {
     page* fresh = take_page();
     clean_up_at_exit();
     retire_filling();
+    if (local.spare_capacity == 0) {
+        own_spare_frames.room = local.spare_capacity = most_spare_frames;
+        own_spare_frames.page_mask = ~(page::size() - 1);
+    }
+    fresh->filler = &own_spare_frames;
     local.filling = fresh;
     local.next = reinterpret_cast<std::uintptr_t>(fresh + 1);
     local.end = reinterpret_cast<std::uintptr_t>(fresh) + page::size();
@@ -81,7 +132,7 @@ void clean_up_at_exit() noexcept {
 
 [[gnu::noinline]] void start_freeing(page* source) noexcept {
     clean_up_at_exit();
-    flush_frees();
+    retire_freeing();
     local.freeing = source;
 }
 
@@ -122,8 +173,15 @@ void deallocate(void* block, std::size_t size, std::size_t alignment) noexcept {
     ++local.frees;
 }
 
+void deallocate_frame(void* block, std::size_t units) noexcept {
+    // All of them go, or sizes that are no longer wanted would keep out those that are.
+    if (own_spare_frames.room == 0) free_spare_frames();
+    deallocate(block, units * spare_frames::unit, spare_frames::unit);
+}
+
 void flush_frees() noexcept {
-    adjust(std::exchange(local.freeing, nullptr), -std::exchange(local.frees, 0));
+    free_spare_frames();
+    retire_freeing();
 }
 
 }  // namespace tollgate::detail

@@ -8,7 +8,8 @@
 
 namespace tollgate::detail {
 
-/// A thread counts its frees locally. This passes them on, as it should before it sleeps.
+/// A thread counts its frees locally, and keeps some frames. This passes both on, as it should
+/// before it sleeps.
 void flush_frees() noexcept;
 
 /// `new` and `delete` in task memory.

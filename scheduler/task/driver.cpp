@@ -10,6 +10,7 @@
 #include "task/access.hpp"
 #include "task/default_pool.hpp"
 #include "task/group.hpp"
+#include "task/when_all.hpp"
 
 namespace tollgate::detail {
 namespace {
@@ -24,7 +25,7 @@ driver::driver(pool& home, promise_core& root, frame& context, const scope* wait
     driver_link::next = root.self;
 }
 
-void driver_link::suspend(std::coroutine_handle<> waiting) noexcept {
+void driver_link::suspend(resumable waiting) noexcept {
     auto& self = static_cast<driver&>(*this);
     self.anchor();
     self.suspension_.begin();
@@ -45,19 +46,27 @@ void driver::post() noexcept {
     home_.post(*this);
 }
 
-void driver::execute(job& /*work*/, worker& self) noexcept {
+void driver::execute(job& work, worker& self) noexcept {
+    driver& chain =
+        &work == static_cast<job*>(this) ? *this : split_off(static_cast<branch&>(work));
     const running_as guard(self, *context_, context_->is_limited());
     const group* const home = context_->owner();
     const platform::float_modes_guard modes(home != nullptr ? home->float_modes() : nullptr);
-    run();
+    chain.run();
 }
 
 void driver::run() noexcept {
     worker* const self = worker::current();
     const scope* const outer = self != nullptr ? std::exchange(self->coroutine, this) : nullptr;
+    worker* const at_home = self != nullptr && &self->home() == &home_ ? self : nullptr;
     bool is_ours = true;
-    while (is_ours && driver_link::next) {
-        std::exchange(driver_link::next, nullptr).resume();
+    for (resumable now = driver_link::next; is_ours && now;) {
+        if (now.is_fork()) {
+            now = now.fork().resume(*this, at_home);
+        } else {
+            now.coroutine().resume();
+            now = driver_link::next;
+        }
         if (is_suspended) [[unlikely]] {
             is_suspended = false;
             is_ours = suspension_.let_go();
@@ -92,7 +101,7 @@ using owned_coroutine = std::unique_ptr<promise_core, destroy_coroutine>;
 
 /// A task of a group. It starts inside an ordinary task, and if it never suspends that is all it
 /// is. If it does, it takes that task's permit and stands in the group's count for itself.
-class spawned_driver final : public driver, public recycled<spawned_driver> {
+class spawned_driver final : public driver, public recycled_frame {
 public:
     using owned_closure = std::unique_ptr<void, void (*)(void*) noexcept>;
 
@@ -104,8 +113,7 @@ public:
     using driver::run;
 
 private:
-    void anchor() noexcept override {
-        if (own_) return;
+    void pin_context() noexcept override {
         context_ = &own_.emplace(*context_, frame::taking_over{});
         worker::current()->running = context_;
         context_->owner()->add_unfinished();

@@ -44,8 +44,13 @@ public:
     void wake_as_last_child() noexcept;
 
     /// Gives it a context that will not move. A suspension does this too.
-    virtual void anchor() noexcept {}
+    void anchor() noexcept {
+        if (is_anchored_) return;
+        is_anchored_ = true;
+        pin_context();
+    }
 
+    /// `work` is the driver itself, or a branch of one of its when_all() calls.
     void execute(job& work, worker& self) noexcept final;
     [[nodiscard]] bool is_younger(const worker& /*thread*/,
                                   std::uint64_t /*serial*/) const noexcept final {
@@ -61,7 +66,8 @@ protected:
     driver(pool& home, promise_core& root, frame& context, const scope* waiter) noexcept;
     ~driver() = default;
 
-    [[nodiscard]] const job& as_job() const noexcept { return *this; }
+    /// For the first anchor().
+    virtual void pin_context() noexcept {}
 
     /// Resumes coroutines until one suspends or the root ends.
     void run() noexcept;
@@ -74,7 +80,11 @@ protected:
 private:
     friend class driver_link;
 
+    /// Gives a driver of its own to a child that this one offered.
+    [[nodiscard]] driver& split_off(branch& child) const noexcept;
+
     suspension suspension_;
+    bool is_anchored_ = false;
     pool& home_;
     const scope* const waiter_;
 };

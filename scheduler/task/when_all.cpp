@@ -1,119 +1,62 @@
-// when_all() forks as join() does. The parent offers all but its first child to the pool, and runs
-// the first on its own driver. It then takes back the others, one by one, for as long as nobody has
-// started them, so children that are not stolen cost no read-modify-write and no trip to the pool.
+// What a when_all() does when a child is stolen, is waiting or has thrown.
 
-#include <memory>
+#include "task/when_all.hpp"
+
+#include <cstddef>
+#include <exception>
 #include <span>
+#include <type_traits>
+#include <utility>
 
 #include "sync/errors.hpp"
-#include "task/driver.hpp"
 
 namespace tollgate::detail {
 
-/// The children that a parent has offered, each on a driver of its own, in one block of memory.
-///
-/// The parent and each child count as running under the parent's permits until they have done their
-/// part, except the last, whose count the parent goes on with. So the permits can be lent whenever
-/// every child waits, and the parent never has to wait for them to come back.
-class family {
+/// The driver of a child that was not taken back. It lives in its branch, and is never destroyed.
+class sibling final : public driver {
 public:
-    /// Throws std::bad_alloc.
-    [[nodiscard]] static family& offer(driver& parent, std::span<promise_core* const> roots) {
-        return *new (allocate(bytes_for(roots.size()), alignof(family))) family(parent, roots);
-    }
-
-    /// Withdraws the next child, for the parent to run. False if it has started or is out of reach.
-    [[nodiscard]] bool take_back(worker& self) noexcept {
-        if (!children()[taken_].take_back(self)) return false;
-        parent_.context().leave();
-        if (++taken_ == size_) destroy();
-        return true;
-    }
-
-    /// For the parent, once it has suspended. It is woken when the last child ends.
-    void await_the_rest() noexcept { finish(1 + taken_); }
+    sibling(const driver& parent, branch& child) noexcept
+        : driver(parent.home(), *child.root, parent.context(), parent.outermost()),
+          family_(*child.family) {}
 
 private:
-    class child final : public driver {
-    public:
-        child(family& home, promise_core& root) noexcept
-            : driver(home.parent_.home(), root, home.parent_.context(), home.parent_.outermost()),
-              family_(home) {}
+    void finish() noexcept override { family_.finish(1); }
 
-        [[nodiscard]] bool take_back(worker& self) noexcept {
-            if (!self.take_back(as_job())) return false;
-            if (has_suspended_) self.offer_again();  // it is here because its wait has ended
-            return !has_suspended_;
-        }
-
-    private:
-        void anchor() noexcept override { has_suspended_ = true; }
-        void finish() noexcept override { family_.finish(1); }
-
-        family& family_;
-        bool has_suspended_ = false;
-    };
-    static_assert(std::is_trivially_destructible_v<child>);
-
-    family(driver& parent, std::span<promise_core* const> roots) noexcept
-        : parent_(parent), size_(roots.size()), unfinished_(size_ + 1), in_use_(size_ + 1) {
-        for (std::size_t i = 0; i < size_; ++i) parent.context().enter();
-        // Last first, so that this thread pops them in order.
-        for (std::size_t i = size_; i-- > 0;)
-            (new (children() + i) child(*this, *roots[i]))->post();
-    }
-
-    static std::size_t bytes_for(std::size_t size) noexcept {
-        static_assert(alignof(child) <= alignof(family));
-        return sizeof(family) + (size * sizeof(child));
-    }
-    child* children() noexcept { return reinterpret_cast<child*>(this + 1); }
-    void destroy() noexcept {
-        const std::size_t bytes = bytes_for(size_);
-        this->~family();
-        deallocate(this, bytes, alignof(family));
-    }
-
-    void finish(std::size_t parts) noexcept {
-        // Acq_rel, both: they pair with each other, so the last sees every child's effects. There
-        // are two, since the parent must not go on while another is still leaving its permit.
-        if (unfinished_.fetch_sub(parts, order::acq_rel) > parts) parent_.context().leave();
-        if (in_use_.fetch_sub(parts, order::acq_rel) > parts) return;
-        driver& parent = parent_;
-        destroy();
-        parent.wake_as_last_child();
-    }
-
-    driver& parent_;
-    const std::size_t size_;
-    std::size_t taken_ = 0;           // the parent's
-    atomic<std::size_t> unfinished_;  // children, and the parent
-    atomic<std::size_t> in_use_;      // those that have not left yet
+    all_of& family_;
 };
+static_assert(std::is_trivially_destructible_v<sibling>);
 
-void all_of::rethrow_error() const {
-    for (const promise_core* each : roots_) {
-        if (each->error && !is_cancellation(each->error)) std::rethrow_exception(each->error);
-    }
+driver& driver::split_off(branch& child) const noexcept {
+    return *new (child.own_driver.room()) sibling(*this, child);
 }
 
-void all_of::await_suspend(promise_core& waiting) {
-    driver& parent = driver::of(waiting);
-    worker* const self = worker::current();
-    // A tree that stayed on one driver to its end would keep overdue work from this thread.
-    const bool may_stay =
-        self != nullptr && &self->home() == &parent.home() && !self->is_wanted_elsewhere();
-    const bool is_first = started_ == 0;
-    if (const auto offered = roots_.subspan(may_stay ? 1 : 0); is_first && !offered.empty()) {
-        parent.anchor();
-        offered_ = &family::offer(parent, offered);
+resumable all_of::await_the_rest(driver& parent) noexcept {
+    if (next_ == first_) offer(parent, first_, [&](job& work) { parent.home().post(work); });
+    const auto ran_here = static_cast<std::size_t>(std::exchange(next_, end_) - first_);
+    parent.suspend(whole_.self);
+    finish(1 + ran_here);
+    return whole_.self;  // this is still here, since the driver has not let go
+}
+
+/// A child that ends on a driver of its own is one part. The parent, once it has suspended, is one
+/// more than the children that it ran.
+void all_of::finish(std::size_t parts) noexcept {
+    driver& parent = driver::of(whole_);
+    const std::size_t others = static_cast<std::size_t>(end_ - first_) + 1 - parts;
+    // Acq_rel, both: they pair with each other, so the last sees every child's effects. There are
+    // two, since the parent must not go on while another is still leaving its permit.
+    if (ended_.fetch_add(parts, order::acq_rel) != others) parent.context().leave();
+    if (left_.fetch_add(parts, order::acq_rel) == others) parent.wake_as_last_child();
+}
+
+/// The first that is not a cancellation, or else the first.
+void all_of::choose_error() noexcept {
+    for (const branch& each : std::span(first_, end_)) {
+        const std::exception_ptr& error = each.root->error;
+        const bool is_real = error && !is_cancellation(error);
+        if (is_real || !whole_.error) whole_.error = error;
+        if (is_real) return;
     }
-    if (may_stay && (is_first || offered_->take_back(*self))) {
-        return roots_[started_++]->start_under(waiting);
-    }
-    started_ = roots_.size();
-    parent.suspend(waiting.self);
-    offered_->await_the_rest();
 }
 
 }  // namespace tollgate::detail

@@ -1,5 +1,8 @@
 // Promises 12 and 13 for coroutines: what waiting costs.
 
+#include <thread>
+#include <vector>
+
 #include "coroutines/helpers.hpp"
 #include "support/process.hpp"
 
@@ -46,6 +49,20 @@ POOL_TEST("a coroutine that finds its permit free does not go through the pool",
         }
         CHECK(pool.stats().tasks == before);
     });
+}
+
+TEST_CASE("a thread that ends gives back the frames that it kept") {
+    // Were they lost, these threads would leave some 80 MiB behind.
+    constexpr int threads = sanitized || emulated ? 10 : 2'000;
+    constexpr std::int64_t bound = std::int64_t{16} << 20;
+    const std::int64_t before = resident_bytes();
+    for (int i = 0; i < threads; ++i) {
+        std::thread([] {
+            std::vector<task<>> unstarted(200);
+            for (task<>& each : unstarted) each = nap();
+        }).join();
+    }
+    if (!sanitized && !emulated) CHECK(resident_bytes() - before < bound);
 }
 
 }  // namespace

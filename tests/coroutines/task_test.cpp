@@ -77,6 +77,74 @@ POOL_TEST("when_all lets every task end before it rethrows", pools::all) {
     CHECK(slow_one_ended);
 }
 
+POOL_TEST("when_all is a task like any other", pools::all) {
+    std::atomic<int> destroyed{0};
+    static_cast<void>(when_all(after_a_nap(tracer(destroyed)), must_not_start()));
+    CHECK(destroyed == 1);
+    CHECK_THROWS_AS(sync_wait(when_all(after_a_nap(tracer(destroyed)), task<>())),
+                    std::logic_error);
+    CHECK(destroyed == 2);
+
+    run(pool, []() -> task<> {
+        int place = 0;
+        const auto nested = co_await when_all(when_all(), when_all(after_a_nap<int&>(place)));
+        CHECK(&std::get<0>(std::get<1>(nested)) == &place);
+    });
+
+    task_group group(pool, 1);
+    group.spawn([] {
+        std::vector<task<>> both;
+        both.push_back(nap());
+        both.push_back(nap_and_fail());
+        return when_all(std::move(both));
+    });
+    CHECK_THROWS_AS(group.wait(), planned_failure);
+}
+
+/// Its move throws once `*is_brittle`.
+struct brittle {
+    explicit brittle(const std::atomic<bool>& is_brittle) : is_brittle(&is_brittle) {}
+    // NOLINTNEXTLINE(performance-noexcept-move-constructor)
+    brittle(brittle&& other) : is_brittle(other.is_brittle) {
+        if (*is_brittle) fail();
+    }
+
+    const std::atomic<bool>* is_brittle;
+};
+
+TEST_CASE("when_all rethrows what the move of a result throws") {
+    scheduler pool({.workers = 1});
+    std::atomic<bool> is_brittle = false;
+    const auto make = [&]() -> task<brittle> { co_return brittle(is_brittle); };
+    const auto spoil = [&]() -> task<> {
+        co_await nap();
+        is_brittle = true;
+    };
+    CHECK_THROWS_AS(pool.run([&] { sync_wait(when_all(make(), spoil())); }), planned_failure);
+}
+
+/// Every so many leaves wait, so that parents go on, and free their frames, on other threads.
+task<int> count_leaves(int first, int count) {
+    if (count == 1) {
+        if (first % 64 == 0) co_await sleep_for(0s);
+        co_return 1;
+    }
+    const int half = count / 2;
+    const auto [left, right] =
+        co_await when_all(count_leaves(first, half), count_leaves(first + half, count - half));
+    co_return left + right;
+}
+
+POOL_TEST("a tree of when_all runs each leaf once, and gives its permit back", pools::all) {
+    constexpr int leaves = 5'000;
+    const limiter api = limiter::fixed(2);
+    task_group group(pool, api);
+    for (int i = 0; i < 4; ++i)
+        group.spawn([] { return expect_result(leaves, count_leaves(0, leaves)); });
+    CHECK(group.wait());
+    CHECK(all_permits_are_back(api));
+}
+
 task<int> count_down_from(int depth) {
     if (depth == 0) co_return 0;
     const int below = co_await count_down_from(depth - 1);
