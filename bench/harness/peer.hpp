@@ -24,6 +24,8 @@ enum class workload : std::uint8_t {
     ordered_stream,
     ordered_stream_from_pool,
     fib,
+    fib_by_group,
+    fib_by_when_all,
     skynet,
     skynet_by_group,
     nqueens,

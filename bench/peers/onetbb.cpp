@@ -115,6 +115,30 @@ struct pool : arena {
     }
 };
 
+struct working_pool : pool {
+    using pool::pool;
+
+    static std::int64_t both(auto f, auto g) {
+        std::int64_t left = 0;
+        std::int64_t right = 0;
+        tbb::task_group group;
+        group.run([&left, f] { left = f(); });
+        group.run_and_wait([&right, g] { right = g(); });
+        return left + right;
+    }
+};
+
+struct invoking_pool : pool {
+    using pool::pool;
+
+    static std::int64_t both(auto f, auto g) {
+        std::int64_t left = 0;
+        std::int64_t right = 0;
+        tbb::parallel_invoke([&left, f] { left = f(); }, [&right, g] { right = g(); });
+        return left + right;
+    }
+};
+
 /// Forks the way that Tollgate's adapter does.
 template <class Partitioner>
 struct reducing_pool : pool {
@@ -273,6 +297,12 @@ const enrolment enrolled(
         {workload::ordered_stream, "parallel_pipeline", ordered_stream<caller>},
         {workload::ordered_stream_from_pool, "parallel_pipeline", ordered_stream<caller>},
         {workload::fib, "task_group", fib<pool>},
+        {workload::fib_by_group, "task_group", fib<pool>},
+        {workload::fib_by_group, "run_and_wait", fib<working_pool>},
+        {workload::fib_by_group, "parallel_invoke", fib<invoking_pool>},
+        {workload::fib_by_when_all, "task_group", fib<pool>},
+        {workload::fib_by_when_all, "run_and_wait", fib<working_pool>},
+        {workload::fib_by_when_all, "parallel_invoke", fib<invoking_pool>},
         {workload::skynet, "task_group", skynet<pool>},
         {workload::skynet, "parallel_reduce", skynet<auto_reduce>},
         {workload::skynet, "parallel_reduce, static", skynet<static_reduce>},

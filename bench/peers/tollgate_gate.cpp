@@ -18,9 +18,7 @@ public:
     }
 
     void fan_out(auto produce) {
-        task_group group = given_.limit == 0
-                               ? task_group(pool_)
-                               : task_group(pool_, given_.limit, {.backlog = given_.backlog});
+        task_group group = make_group();
         produce([&group](auto task) { group.spawn(task); });
         group.wait();
     }
@@ -33,6 +31,12 @@ protected:
     scheduler& pool() { return pool_; }
 
 private:
+    task_group make_group() {
+        if (!given_.spec.empty()) return task_group(pool_, limiter::parse(given_.spec));
+        if (given_.limit == 0) return task_group(pool_);
+        return task_group(pool_, given_.limit, {.backlog = given_.backlog});
+    }
+
     scheduler pool_;
     parameters given_;
 };

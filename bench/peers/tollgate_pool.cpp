@@ -45,6 +45,15 @@ private:
 struct pool_of_groups : pool {
     using pool::pool;
 
+    static std::int64_t both(auto f, auto g) {
+        std::int64_t left = 0;
+        task_group group;
+        group.spawn([&left, f] { left = f(); });
+        const std::int64_t right = g();
+        group.wait();
+        return left + right;
+    }
+
     static std::int64_t sum(int n, auto f) {
         std::array<std::int64_t, widest_fork> parts;
         task_group group;
@@ -56,9 +65,23 @@ struct pool_of_groups : pool {
     }
 };
 
+task<std::int64_t> fib_task(int n) {
+    if (n < 2) co_return n;
+    const auto [left, right] = co_await when_all(fib_task(n - 1), fib_task(n - 2));
+    co_return left + right;
+}
+
+void fib_of_coroutines(const parameters& given, const referee& harness) {
+    pool workers(given);
+    solve_repeatedly(workers, harness, fib_problem(given.size),
+                     [&] { return sync_wait(fib_task(given.size)); });
+}
+
 const enrolment enrolled(subject, TOLLGATE_BENCH_VERSION,
                          {
                              {workload::fib, "join", fib<pool>},
+                             {workload::fib_by_group, "task_group", fib<pool_of_groups>},
+                             {workload::fib_by_when_all, "when_all", fib_of_coroutines},
                              {workload::skynet, "parallel_reduce", skynet<pool>},
                              {workload::skynet_by_group, "task_group", skynet<pool_of_groups>},
                              {workload::nqueens, "parallel_reduce", nqueens<pool>},

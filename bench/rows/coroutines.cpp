@@ -53,7 +53,7 @@ row tiny_from_coroutine(const settings& chosen) {
     return {.name = "coroutines/async_spawn/limit:64",
             .workload = workload::coroutine_fan_out_from_pool,
             .given = {.cpus = chosen.cpus, .limit = 64},
-            .criteria = {{.title = "The same, and the producer is a coroutine", .target = 3}}};
+            .criteria = {{.title = "The same, and the producer is a coroutine", .target = 2}}};
 }
 
 row connections(const settings& chosen) {

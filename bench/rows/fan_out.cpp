@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <string_view>
 
 #include "output/format.hpp"
 #include "rows/catalogue.hpp"
@@ -30,6 +31,16 @@ row with_backlog(const settings& chosen) {
             .workload = workload::gated_fan_out,
             .given = {.cpus = chosen.cpus, .limit = 3, .backlog = 1024},
             .criteria = {{.title = "One producer, limit 3, backlog 1024", .target = 5}}};
+}
+
+/// Each `spec` admits 64 at once, as the peers' semaphore does, and has no rate that a machine
+/// reaches. So the row shows what the rules cost, and not a wait.
+row behind(const settings& chosen, std::string_view name, std::string_view spec, double target) {
+    return {
+        .name = fmt::format("gated_by/{}", name),
+        .workload = workload::gated_fan_out,
+        .given = {.cpus = chosen.cpus, .limit = 64, .spec = spec},
+        .criteria = {{.title = fmt::format("One producer, limit 64, {}", name), .target = target}}};
 }
 
 row from_pool(const settings& chosen, int limit) {
@@ -119,12 +130,15 @@ row sized_tasks_row(const settings& chosen, int limit, std::chrono::nanoseconds 
 }
 
 section fan_out_rows(const settings& chosen) {
-    return {
-        "Fan-out, per task; tiny tasks unless stated",
-        {ungated(chosen), gated(chosen, 1, 2), gated(chosen, 3, 2), gated(chosen, 64, 5),
-         gated(chosen, 1024, 5), with_backlog(chosen), from_pool(chosen, 3), from_pool(chosen, 64),
-         eight_producers(chosen, 3, 15), eight_producers(chosen, 64, 4), range(chosen, 3),
-         range(chosen, 64), sized(chosen, 1us), sized(chosen, 10us), sized(chosen, 1ms)}};
+    return {"Fan-out, per task; tiny tasks unless stated",
+            {ungated(chosen), gated(chosen, 1, 2), gated(chosen, 3, 2), gated(chosen, 64, 5),
+             gated(chosen, 1024, 5), with_backlog(chosen), behind(chosen, "fifo", "fifo:64", 3),
+             behind(chosen, "adaptive", "adaptive:64,min=64,max=64", 1.2),
+             behind(chosen, "per-key", "fixed:64+per-key:64", 1.2),
+             behind(chosen, "rate", "fixed:64+rate:1e9/s", 1.2), from_pool(chosen, 3),
+             from_pool(chosen, 64), eight_producers(chosen, 3, 15), eight_producers(chosen, 64, 4),
+             range(chosen, 3), range(chosen, 64), sized(chosen, 1us), sized(chosen, 10us),
+             sized(chosen, 1ms)}};
 }
 
 section blocking_rows(const settings& chosen) {

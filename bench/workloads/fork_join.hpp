@@ -81,11 +81,14 @@ void solve_repeatedly(Pool& pool, const referee& harness, known_problem problem,
 }
 
 /// An operation is a fork.
+inline known_problem fib_problem(int n) {
+    return {.answer = fibonacci(n), .operations = fibonacci(n + 1) - 1};
+}
+
 template <class Pool>
 void fib(const parameters& given, const referee& harness) {
     Pool pool(given);
-    solve_repeatedly(pool, harness,
-                     {.answer = fibonacci(given.size), .operations = fibonacci(given.size + 1) - 1},
+    solve_repeatedly(pool, harness, fib_problem(given.size),
                      [&] { return recursion::fib<Pool>(given.size); });
 }
 
