@@ -15,7 +15,12 @@ namespace tollgate::detail {
 /// they do when the chain ends.
 ///
 /// A suspended driver still counts as running under its permits, unless it waits for children.
-class driver : public driver_link, public scope, private job {
+class driver : public scope, private job, public driver_link {
+    // These come first, to fit in the padding of driver_link: every sleeping coroutine has a
+    // driver.
+    bool is_anchored_ = false;
+    suspension suspension_;
+
 public:
     driver(const driver&) = delete;
     driver& operator=(const driver&) = delete;
@@ -83,8 +88,6 @@ private:
     /// Gives a driver of its own to a child that this one offered.
     [[nodiscard]] driver& split_off(branch& child) const noexcept;
 
-    suspension suspension_;
-    bool is_anchored_ = false;
     pool& home_;
     const scope* const waiter_;
 };

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "pool/pool.hpp"
 #include "sync/errors.hpp"
 
 namespace tollgate::detail {

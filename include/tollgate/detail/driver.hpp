@@ -120,7 +120,7 @@ struct branch : job {
 
     promise_core* root;
     all_of* family;
-    opaque<sibling, 80> own_driver;  ///< Made by the thread that takes it from the pool.
+    opaque<sibling, 72> own_driver;  ///< Made by the thread that takes it from the pool.
 };
 
 /// The part of a when_all() that does not depend on its types. It runs the branches in parallel,
