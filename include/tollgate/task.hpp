@@ -13,11 +13,9 @@
 #include <tollgate/detail/driver.hpp>
 #include <tollgate/detail/foreign_awaiter.hpp>
 #include <tollgate/detail/result.hpp>
+#include <tollgate/detail/task_fwd.hpp>
 
 namespace tollgate {
-
-template <class T = void>
-class task;
 
 /// What sleep_for() and sleep_until() give to co_await.
 struct [[nodiscard]] sleep_request {
@@ -38,7 +36,14 @@ namespace detail {
 
 [[noreturn]] TOLLGATE_API void reject_spent_task();
 
+template <class T>
+struct promise;
+
 struct task_access {
+    template <class T>
+    static task<T> adopt(promise<T>& owned) noexcept {
+        return task<T>(owned);
+    }
     /// Throws std::logic_error for a task that is empty or has been started.
     template <class T>
     static auto& unstarted(const task<T>& coroutine) {

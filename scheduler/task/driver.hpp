@@ -15,7 +15,12 @@ namespace tollgate::detail {
 /// they do when the chain ends.
 ///
 /// A suspended driver still counts as running under its permits, unless it waits for children.
-class driver : public driver_link, public scope, private job {
+class driver : public scope, private job, public driver_link {
+    // These come first, to fit in the padding of driver_link: every sleeping coroutine has a
+    // driver.
+    bool is_anchored_ = false;
+    suspension suspension_;
+
 public:
     driver(const driver&) = delete;
     driver& operator=(const driver&) = delete;
@@ -44,8 +49,13 @@ public:
     void wake_as_last_child() noexcept;
 
     /// Gives it a context that will not move. A suspension does this too.
-    virtual void anchor() noexcept {}
+    void anchor() noexcept {
+        if (is_anchored_) return;
+        is_anchored_ = true;
+        pin_context();
+    }
 
+    /// `work` is the driver itself, or a branch of one of its when_all() calls.
     void execute(job& work, worker& self) noexcept final;
     [[nodiscard]] bool is_younger(const worker& /*thread*/,
                                   std::uint64_t /*serial*/) const noexcept final {
@@ -61,7 +71,8 @@ protected:
     driver(pool& home, promise_core& root, frame& context, const scope* waiter) noexcept;
     ~driver() = default;
 
-    [[nodiscard]] const job& as_job() const noexcept { return *this; }
+    /// For the first anchor().
+    virtual void pin_context() noexcept {}
 
     /// Resumes coroutines until one suspends or the root ends.
     void run() noexcept;
@@ -74,7 +85,9 @@ protected:
 private:
     friend class driver_link;
 
-    suspension suspension_;
+    /// Gives a driver of its own to a child that this one offered.
+    [[nodiscard]] driver& split_off(branch& child) const noexcept;
+
     pool& home_;
     const scope* const waiter_;
 };
