@@ -152,6 +152,10 @@ void* allocate(std::size_t size, std::size_t alignment) {
     auto* block = reinterpret_cast<std::byte*>(first);  // NOLINT(performance-no-int-to-ptr)
     platform::prefetch_for_write(block);
     platform::prefetch_for_write(block + prefetch_distance);
+    // The next block is probably as long, so each of its lines is asked for too.
+    for (std::size_t line = cache_line; line < size; line += cache_line) {
+        platform::prefetch_for_write(block + size + prefetch_distance + line);
+    }
     ASAN_UNPOISON_MEMORY_REGION(block, size);
     return block;
 }

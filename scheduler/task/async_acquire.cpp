@@ -91,6 +91,18 @@ task<> semaphore::async_acquire(std::int64_t count) {
     }(async_acquire_until(checked(count), {}, {}));
 }
 
+task<bool> semaphore::async_acquire(const std::stop_token& stop) {
+    return async_acquire(1, stop);
+}
+
+task<bool> semaphore::async_acquire(std::int64_t count, const std::stop_token& stop) {
+    return async_acquire_until(checked(count), {}, stop);
+}
+
+task<bool> semaphore::async_try_acquire_until(deadline until, std::int64_t count) {
+    return async_acquire_until(checked(count), until, {});
+}
+
 task<bool> semaphore::async_acquire_until(std::int64_t count, deadline until,
                                           std::stop_token stop) {
     if (stop.stop_requested() || this_task::stop_requested()) co_return false;

@@ -4,7 +4,6 @@
 #include <stdexcept>
 #include <utility>
 
-#include <tollgate/semaphore.hpp>
 #include <tollgate/task.hpp>
 
 #include "task/access.hpp"
@@ -221,19 +220,3 @@ void run_detached_here(scheduler& pool, promise_core& root) {
 }
 
 }  // namespace tollgate::detail
-
-namespace tollgate {
-
-task<bool> semaphore::async_acquire(const std::stop_token& stop) {
-    return async_acquire(1, stop);
-}
-
-task<bool> semaphore::async_acquire(std::int64_t count, const std::stop_token& stop) {
-    return async_acquire_until(checked(count), {}, stop);
-}
-
-task<bool> semaphore::async_try_acquire_until(deadline until, std::int64_t count) {
-    return async_acquire_until(checked(count), until, {});
-}
-
-}  // namespace tollgate

@@ -71,7 +71,7 @@ POOL_TEST("a group's deadline or stop token wakes its sleepers", pools::all) {
 }
 
 POOL_TEST("withdrawing a heavy request lets in the light one behind it", pools::all) {
-    const limiter api = limiter::fifo(2);
+    const limiter api = limiter::parse("fifo:2,queue=9");
     const permit held = api.acquire();
     semaphore one(1);
     const std::stop_source stop;

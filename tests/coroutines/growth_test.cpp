@@ -115,7 +115,7 @@ int refusals_among_holders(const limiter& api, bool lend) {
 TEST_CASE("a release does not look at every idle holder") {
     CHECK(refusals_among_holders(limiter::fixed(multitude), true) == 0);
     CHECK(refusals_among_holders(limiter::fixed(multitude), false) == 1);
-    CHECK(refusals_among_holders(limiter::fifo(multitude), false) == 1);
+    CHECK(refusals_among_holders(limiter::fifo(multitude, {.queue = 2 * multitude}), false) == 1);
 }
 
 task<> fail_when_cancelled(countdown& started) {

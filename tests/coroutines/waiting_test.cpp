@@ -215,7 +215,7 @@ POOL_TEST("a release that races a deadline resumes the coroutine once", pools::a
         });
     CHECK(won + unclaimed == rounds);
 
-    const limiter api = limiter::fifo(1);
+    const limiter api = limiter::lifo(1);
     permit held = api.acquire();
     const int admitted = race_with_deadline(
         pool, rounds,

@@ -1,8 +1,7 @@
 // A holder lends its permit to its children under every strategy.
 
-#include <ranges>
-
 #include <list>
+#include <ranges>
 
 #include "specs.hpp"
 #include "support/test.hpp"

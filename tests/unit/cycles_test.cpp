@@ -175,7 +175,7 @@ POOL_TEST("a cycle through full backlogs refuses a holder, not what fills them",
 }
 
 POOL_TEST("a cycle that closes during a pause is broken when that ends", pools::growing) {
-    for (const char* spec : {"fixed:1", "fifo:1"}) {
+    for (const char* spec : {"fixed:1", "fifo:1", "lifo:1"}) {
         const limiter first = limiter::fixed(1);
         limiter second = limiter::parse(spec);
         countdown both_hold(2 + 1);

@@ -20,19 +20,19 @@ public:
     explicit per_key_budget(std::int64_t limit)
         : strategy({.name = name_for(checked_limit(limit)),
                     .keyed = true,
-                    .timed = true,
+                    .timed = false,
                     .learns = false}),
           limit_(limit) {}
 
     answer try_take(const claim& wanted, time_point now) noexcept override {
         shard& home = shard_of(wanted.key);
         const std::lock_guard guard(home.lock);
-        const auto found = home.held.find(wanted.key);
-        const std::int64_t held = found != home.held.end() ? found->second : 0;
-        if (held + wanted.weight > limit()) return answer::key_busy();
-        if (found != home.held.end()) {
-            found->second += wanted.weight;
+        std::int64_t* const held = home.find(wanted.key);
+        if ((held != nullptr ? *held : 0) + wanted.weight > limit()) return answer::key_busy();
+        if (held != nullptr) {
+            *held += wanted.weight;
         } else if (wanted.weight > 0 && !home.add(wanted.key, wanted.weight)) {
+            // The queue's server always has the time, and nobody else acts on it.
             return answer::key_busy(now + allocation_retry).because("out of memory");
         }
         return answer::yes();
@@ -42,9 +42,7 @@ public:
         if (held.weight == 0) return;
         shard& home = shard_of(held.key);
         const std::lock_guard guard(home.lock);
-        const auto found = home.held.find(held.key);
-        found->second -= held.weight;
-        if (found->second == 0) home.spare = home.held.extract(found);
+        home.subtract(held.key, held.weight);
     }
 
     [[nodiscard]] std::int64_t limit() const noexcept override {
@@ -67,22 +65,56 @@ private:
     };
     using table = std::unordered_map<std::string, std::int64_t, key_hash, std::equal_to<>>;
 
-    struct shard {
+    /// One key lives beside the lock, so that a busy key moves one cache line and not four.
+    struct alignas(cache_line) shard {
+        [[nodiscard]] bool is_first(std::string_view key) const noexcept {
+            return first_held > 0 && first_key == key;
+        }
+
+        std::int64_t* find(std::string_view key) noexcept {
+            if (is_first(key)) return &first_held;
+            const auto found = has_others ? others.find(key) : table::iterator();
+            return has_others && found != others.end() ? &found->second : nullptr;
+        }
+
         bool add(std::string_view key, std::int64_t weight) noexcept {
             try {
-                if (spare.empty()) return held.emplace(key, weight).second;
-                spare.key() = key;
-                spare.mapped() = weight;
-                return held.insert(std::move(spare)).inserted;
+                if (first_held == 0) {
+                    first_key = key;
+                    first_held = weight;
+                    return true;
+                }
+                if (spare.empty()) {
+                    others.emplace(key, weight);
+                } else {
+                    spare.key() = key;
+                    spare.mapped() = weight;
+                    others.insert(std::move(spare));
+                }
+                has_others = true;
+                return true;
             } catch (const std::bad_alloc&) {
                 return false;
             }
         }
 
+        void subtract(std::string_view key, std::int64_t weight) noexcept {
+            if (is_first(key)) {
+                first_held -= weight;
+                return;
+            }
+            const auto found = others.find(key);
+            found->second -= weight;
+            if (found->second == 0) spare = others.extract(found);
+            has_others = !others.empty();
+        }
+
         spin_lock lock;
-        table held;
-        table::node_type spare;  // the last entry to go, so that a steady stream allocates nothing
-        [[maybe_unused]] line_gap gap;
+        bool has_others = false;
+        std::int64_t first_held = 0;  // 0 while there is no first key
+        std::string first_key;
+        table others;
+        table::node_type spare;  // the last of those to go, so that a stream allocates nothing
     };
 
     shard& shard_of(std::string_view key) noexcept {
