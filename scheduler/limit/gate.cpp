@@ -25,7 +25,7 @@ std::vector<chain_link>& gate::give_up_links(std::vector<chain_link>& room) {
     return room;
 }
 
-void gate::release_unusual(raw_permit permit, shared_permit* lender) noexcept {
+[[gnu::noinline]] void gate::release_unusual(raw_permit permit, shared_permit* lender) noexcept {
     if (!permit.held) {
         if (!permit.request.is_plain()) chain_->discard(permit.request.record());
         return;

@@ -64,7 +64,7 @@ permit limiter::admitted(detail::request_handle request) const noexcept {
     permit result;
     result.gate_ = gate_;
     result.request_ = request;
-    if (detail::host* own = detail::host::current()) own->note_permit();
+    if (detail::host* own = detail::host::current()) own->note_bound();
     return result;
 }
 

@@ -200,7 +200,7 @@ void loans::park(std::int64_t load) noexcept {
     if (load > 0) review_if_needed();
 }
 
-void loans::review() noexcept {
+[[gnu::noinline]] void loans::review() noexcept {
     locked_queue queue(gate_.queue());
     review(queue);
 }

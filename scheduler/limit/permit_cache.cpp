@@ -93,7 +93,7 @@ std::int64_t permit_cache::collect(slot& from) noexcept {
     return 0;
 }
 
-permit_cache::slot* permit_cache::find_slot(const void* self) noexcept {
+[[gnu::noinline]] permit_cache::slot* permit_cache::find_slot(const void* self) noexcept {
     for (std::size_t attempt = 0; attempt < most_probes; ++attempt) {
         atomic<slot*>& place = (*table_.load(order::relaxed))[place_of(self, attempt)];
         slot* found = place.load(order::acquire);  // pairs with the exchange below

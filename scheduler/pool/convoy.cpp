@@ -45,7 +45,7 @@ throttle::convoy* worker::join_convoy(const void* resource, const interest& need
     // A task's branches are one level below it, and count only if we are in one of them.
     ancestry origin = running->origin();
     if (!stolen_.is_in_job_of(running)) --origin.depth;
-    return home_.convoys().join(resource, needs.limit_tag, origin);
+    return home_.convoys().join(resource, needs.needed, origin);
 }
 
 /// Sleeps until the wait ends, or until it seems that holding jobs back does harm. The task is then
@@ -65,7 +65,7 @@ void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joi
         // Never twice in a row. The throttle knows only the limit of the convoy's first member, so
         // it may hold our jobs back again each time, and we would never be excused.
         has_released =
-            !has_released && joined.last_move() == moved && release_needed_jobs(needs.limit_tag);
+            !has_released && joined.last_move() == moved && release_needed_jobs(needs.needed);
         if (has_released) continue;
 
         // If nothing computes, the convoy waits for sleepers or for a held job, and threads are
@@ -91,8 +91,8 @@ void worker::sleep_in_convoy(latch& event, deadline until, throttle::convoy& joi
 }
 
 /// For a convoy that has stopped. Jobs that were held back before anyone needed them may be what it
-/// needs now: those with its permits, and the branches that sleeping threads wait for.
-bool worker::release_needed_jobs(const void* limit_tag) noexcept {
+/// needs now: those that hold its resource, and the branches that sleeping threads wait for.
+bool worker::release_needed_jobs(const void* needed) noexcept {
     constexpr std::size_t reach = 65'536;  // a millisecond's search
     std::array<const void*, 32> branches{};
     std::size_t count = 0;
@@ -103,10 +103,10 @@ bool worker::release_needed_jobs(const void* limit_tag) noexcept {
     }
     const std::span awaited(branches.data(), count);
     const auto is_needed = [&](const job& work) {
-        return (limit_tag != nullptr && work.owner->limit_tag() == limit_tag) ||
+        return (needed != nullptr && work.owner->held_resource() == needed) ||
                std::ranges::find(awaited, &work) != awaited.end();
     };
-    if (limit_tag == nullptr && awaited.empty()) return false;
+    if (needed == nullptr && awaited.empty()) return false;
     if (!home_.overflow().release_held(is_needed, reach)) return false;
     idle_.announce();
     return true;

@@ -115,7 +115,7 @@ bool inline_waiter::last_resort(stay& mine) noexcept {
     overflow_list& jobs = thread_.home_.overflow();
     job* work = jobs.take_if([](const job& each) { return each.owner->is_under_way(each); });
     if (work == nullptr && thread_.home_.standstill().has_reliant_coroutines()) {
-        work = jobs.take_if([](const job& each) { return each.owner->limit_tag() != nullptr; });
+        work = jobs.take_if([](const job& each) { return each.owner->held_resource() != nullptr; });
         if (work == nullptr) work = jobs.take_if([](const job&) { return true; });
     }
     return run_aside(mine, work);
@@ -181,7 +181,7 @@ void inline_waiter::step_aside(function_ref<void()> other_work) noexcept {
     thread_.count_waiter(-1);
     scope* const task = std::exchange(thread_.running, nullptr);
     const scope* const chain = std::exchange(thread_.coroutine, nullptr);
-    const bool was_limited = thread_.shown.limited.load(order::relaxed);
+    const bool was_limited = thread_.shown.is_bounded.load(order::relaxed);
     const worker::wait_gauges waiting = thread_.shown.exchange({});
     auto* const under_way = thread_.stolen_.hide();
 
@@ -189,7 +189,7 @@ void inline_waiter::step_aside(function_ref<void()> other_work) noexcept {
 
     thread_.stolen_.show(under_way, thread_.next_serial(), thread_.position());
     thread_.shown.exchange(waiting);
-    thread_.shown.limited.store(was_limited, order::relaxed);
+    thread_.shown.is_bounded.store(was_limited, order::relaxed);
     thread_.coroutine = chain;
     thread_.running = task;
     thread_.count_waiter(1);

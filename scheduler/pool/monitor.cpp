@@ -171,7 +171,7 @@ bool monitor::may_replace(worker& thread, time_point now) noexcept {
     const bool is_confirmed = now - last.asleep_since >= confirmation_time;
     if (!is_confirmed && now - last_stall_ > blocking_spell) return false;
 
-    const bool is_limited = thread.shown.limited.load(order::relaxed);
+    const bool is_limited = thread.shown.is_bounded.load(order::relaxed);
     const std::optional<std::uintptr_t> lock = is_limited ? 0 : thread.probe.awaited_lock();
     last.lock = lock.value_or(0);
     if (lock == 0) {

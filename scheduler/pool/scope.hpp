@@ -16,11 +16,11 @@ struct interest {
     /// A job or a scope.
     const void* target = nullptr;
 
-    /// A limit whose jobs hold the permits that it needs. It runs those only when no other thread
-    /// can be had.
-    const void* limit_tag = nullptr;
+    /// A resource that it needs, and that queued jobs may hold. It runs those only when no other
+    /// thread can be had.
+    const void* needed = nullptr;
 
-    /// If set, it needs those permits only while this has a backlog.
+    /// If set, it needs that only while this has jobs to come.
     const scope* on_behalf_of = nullptr;
 
     /// None of the target's jobs lies below this position in the waiter's own deque.
@@ -51,21 +51,21 @@ public:
     /// Of its jobs.
     [[nodiscard]] virtual ancestry origin() const noexcept { return {}; }
 
-    /// Whether it descends from the scope or limit at `target` by way of a coroutine, which has no
-    /// thread of its own to run what it waits for.
+    /// Whether it descends from the scope or resource at `target` by way of a coroutine, which has
+    /// no thread of its own to run what it waits for.
     [[nodiscard]] virtual bool works_for(const void* /*target*/) const noexcept { return false; }
 
     /// Whether a queued job of its has begun already, and so may be keeping others waiting.
     [[nodiscard]] virtual bool is_under_way(const job& /*work*/) const noexcept { return false; }
 
-    /// Identifies the limit that its jobs were admitted under, if any.
-    [[nodiscard]] virtual const void* limit_tag() const noexcept { return nullptr; }
+    /// Identifies what each of its jobs holds from the moment it is posted, if anything.
+    [[nodiscard]] virtual const void* held_resource() const noexcept { return nullptr; }
 
-    /// How many of its jobs that limit lets be queued or running at once.
+    /// How many of its jobs can be queued or running before their producer must wait.
     [[nodiscard]] virtual std::int64_t window() const noexcept { return INT64_MAX; }
 
-    /// Whether some of its jobs are waiting to be admitted under that limit.
-    [[nodiscard]] virtual bool has_backlog() const noexcept { return false; }
+    /// Whether some of its jobs cannot be posted until that resource is given back.
+    [[nodiscard]] virtual bool has_jobs_to_come() const noexcept { return false; }
 
 protected:
     scope() = default;
@@ -79,9 +79,9 @@ protected:
 
 [[nodiscard]] inline bool would_unblock(const interest& needs, const job& work) noexcept {
     if (is_target(needs, work)) return true;
-    if (needs.limit_tag == nullptr) return false;
-    return (work.owner->limit_tag() == needs.limit_tag || work.owner->works_for(needs.limit_tag)) &&
-           (needs.on_behalf_of == nullptr || needs.on_behalf_of->has_backlog());
+    if (needs.needed == nullptr) return false;
+    return (work.owner->held_resource() == needs.needed || work.owner->works_for(needs.needed)) &&
+           (needs.on_behalf_of == nullptr || needs.on_behalf_of->has_jobs_to_come());
 }
 
 }  // namespace tollgate::detail

@@ -64,11 +64,11 @@ job* worker::next_job() noexcept {
         // wait until whoever needed these jobs has been told, and has had its chance.
         if (job* work = home_.overflow().take_of(creditor_)) return work;
         settle();
-    } else if (!is_fed_by_gate()) {
+    } else if (!is_fed_by_producer()) {
         settle();
     }
     if (!let_ready_threads_by()) return nullptr;
-    job* const work = look_around(is_fed_by_gate() ? nullptr : &grace_);
+    job* const work = look_around(is_fed_by_producer() ? nullptr : &grace_);
     if (home_.low_water().is_awaited() || (work != nullptr && home_.has_yielding_producer())) {
         signal_low_water();
     }
@@ -102,7 +102,7 @@ bool worker::let_ready_threads_by() noexcept {
 /// Looks again and again for `length`, and at least once.
 job* worker::poll(nanoseconds length) noexcept {
     job* work = nullptr;
-    if (is_fed_by_gate()) {
+    if (is_fed_by_producer()) {
         constexpr int looks_per_round = 8;  // at the injector, for each at all the other queues
         int looks = 0;
         for (spin polling(length); work == nullptr && polling.again();) {
@@ -244,7 +244,7 @@ job* worker::steal_from(worker& victim, steal_grace* grace) noexcept {
         grace = nullptr;
     } else if (grace != nullptr) {
         if (!victim.outlasts(*grace)) return nullptr;
-    } else if (is_fed_by_gate() && window_ > deque::plenty) {
+    } else if (is_fed_by_producer() && window_ > deque::plenty) {
         for (int step = 0; step < batching_steps && !victim.deque_.has_plenty(); ++step) {
             pause_for(batching_step);
         }

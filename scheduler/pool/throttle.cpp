@@ -5,7 +5,7 @@
 
 namespace tollgate::detail {
 
-throttle::convoy* throttle::join(const void* resource, const void* limit_tag,
+throttle::convoy* throttle::join(const void* resource, const void* needed,
                                  ancestry origin) noexcept {
     const std::lock_guard guard(lock_);
     const auto is_ours = [&](const convoy& each) {
@@ -24,7 +24,7 @@ throttle::convoy* throttle::join(const void* resource, const void* limit_tag,
     }
     if (found->members_++ == 0) {
         found->like_ = origin;
-        found->limit_tag_ = limit_tag;
+        found->needed_ = needed;
         jobs_.close_held(list_of(*found), true);
         active_.fetch_add(1, order::relaxed);
     }
@@ -54,8 +54,8 @@ bool throttle::hold(job& work) noexcept {
     if (work.owner->is_under_way(work)) return false;
     const ancestry origin = work.owner->origin();
     const std::lock_guard guard(lock_);
-    const auto is_needed = [tag = work.owner->limit_tag()](const convoy& each) {
-        return each.members_ > 0 && tag != nullptr && each.limit_tag_ == tag;
+    const auto is_needed = [tag = work.owner->held_resource()](const convoy& each) {
+        return each.members_ > 0 && tag != nullptr && each.needed_ == tag;
     };
     if (std::ranges::any_of(convoys_, is_needed)) return false;
     const auto* found = std::ranges::find_if(convoys_, [&](const convoy& each) {

@@ -33,7 +33,7 @@ public:
         friend class throttle;
 
         const void* resource_ = nullptr;
-        const void* limit_tag_ = nullptr;
+        const void* needed_ = nullptr;
         ancestry like_;
         int members_ = 0;
         atomic<deadline::clock::rep> last_move_;
@@ -41,11 +41,10 @@ public:
 
     explicit throttle(overflow_list& jobs) noexcept : jobs_(jobs) {}
 
-    /// For a thread that waits for `resource` in a job from `origin`. Jobs that were admitted under
-    /// `limit_tag` have what it waits for, and are never held. Null if there are too many convoys
+    /// For a thread that waits for `resource` in a job from `origin`. Jobs that hold
+    /// `needed` have what it waits for, and are never held back. Null if there are too many convoys
     /// to follow another.
-    [[nodiscard]] convoy* join(const void* resource, const void* limit_tag,
-                               ancestry origin) noexcept;
+    [[nodiscard]] convoy* join(const void* resource, const void* needed, ancestry origin) noexcept;
 
     /// True if that lets jobs go, and so they must be announced.
     [[nodiscard]] bool leave(convoy& joined) noexcept;

@@ -40,7 +40,7 @@ constexpr std::size_t most_surrendered = 4096;
 
 /// A waiter at a gate yields this often before it sleeps. If its stand-in shares its CPU, they then
 /// take turns with no wake-up.
-constexpr int gate_yields = platform::sized(4, 0);
+constexpr int queue_yields = platform::sized(4, 0);
 
 }  // namespace
 
@@ -234,8 +234,8 @@ bool worker::wait(latch& event, deadline until, const interest* needs,
 bool worker::sleep(latch& event, deadline until, const interest& needs,
                    throttle::convoy* convoy) noexcept {
     const bool is_tagged = !works_while_waiting() && event.tag(*this);
-    if (needs.limit_tag != nullptr && needs.target == nullptr) {
-        for (int i = 0; i < gate_yields && !event.is_set(); ++i) platform::yield();
+    if (needs.needed != nullptr && needs.target == nullptr) {
+        for (int i = 0; i < queue_yields && !event.is_set(); ++i) platform::yield();
     }
     if (convoy != nullptr) sleep_in_convoy(event, until, *convoy, needs);
     while (!event.is_set() && !has_passed(until) && !works_while_waiting()) event.doze(until);

@@ -61,7 +61,7 @@ public:
         atomic<std::int64_t> roots;  ///< Visits, and jobs begun with no task beneath them.
         atomic<std::int64_t> steals;
         atomic<std::int64_t> sleeps;
-        atomic<bool> limited;  ///< Whether its task runs under a limit, or descends from one.
+        atomic<bool> is_bounded;  ///< Whether only so many tasks like its own can block.
         atomic<interloper> let_by_as;
         atomic<bool> is_paused;        ///< Whether it sleeps at a checkpoint.
         atomic<bool> queues_injected;  ///< Whether its run queue came from the injector.
@@ -158,7 +158,7 @@ public:
     bool wait(latch& event, deadline until, const interest* needs,
               const void* resource) noexcept override;
     void note_woken() noexcept override;
-    void note_permit() noexcept override { shown.limited.store(true, order::relaxed); }
+    void note_bound() noexcept override { shown.is_bounded.store(true, order::relaxed); }
     [[nodiscard]] bool works_while_waiting() const noexcept override { return inline_.is_needed(); }
     [[nodiscard]] bool arm(timer& added, deadline when) noexcept override;
     void disarm(timer& removed) noexcept override;
@@ -243,7 +243,7 @@ private:
     job* next_job_from_elsewhere() noexcept;
     void signal_low_water() noexcept;
     [[nodiscard]] bool let_ready_threads_by() noexcept;
-    [[nodiscard]] bool is_fed_by_gate() const noexcept { return window_ != INT64_MAX; }
+    [[nodiscard]] bool is_fed_by_producer() const noexcept { return window_ != INT64_MAX; }
     job* poll(std::chrono::nanoseconds length) noexcept;
     job* search(bool was_called) noexcept;
     job* look_around(steal_grace* grace) noexcept;
@@ -270,7 +270,7 @@ private:
     void sleep_in_convoy(latch& event, deadline until, throttle::convoy& joined,
                          const interest& needs) noexcept;
     [[nodiscard]] bool holds_back(job& work) noexcept;
-    [[nodiscard]] bool release_needed_jobs(const void* limit_tag) noexcept;
+    [[nodiscard]] bool release_needed_jobs(const void* needed) noexcept;
 
     // preemption.cpp
     [[nodiscard]] bool has_kept_others_waiting() noexcept;

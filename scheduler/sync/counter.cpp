@@ -37,7 +37,7 @@ std::int64_t counter::take_some(std::int64_t most) noexcept {
     return 0;
 }
 
-bool counter::add_unusual(std::int64_t delta) noexcept {
+[[gnu::noinline]] bool counter::add_unusual(std::int64_t delta) noexcept {
     for (;;) {
         std::int64_t word = state_.word.load(order::relaxed);
         std::int64_t next = 0;

@@ -24,8 +24,8 @@ public:
     /// The calling thread has just ended the wait of another thread of its pool.
     virtual void note_woken() noexcept = 0;
 
-    /// The running task has been given permits, so a limit bounds how many like it can block.
-    virtual void note_permit() noexcept = 0;
+    /// From now on, something bounds how many tasks like the running one can block.
+    virtual void note_bound() noexcept = 0;
 
     /// Whether wait() would run that work on the waiting thread.
     [[nodiscard]] virtual bool works_while_waiting() const noexcept = 0;

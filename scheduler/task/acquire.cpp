@@ -29,7 +29,7 @@ permit limiter::try_acquire_until(deadline until, const detail::request_view& wa
     }
     if (verdict == refusal::full) {
         const detail::either_stop stop(wanted.stop, this_task::stop_token());
-        const detail::interest needs{.limit_tag = gate_.get()};
+        const detail::interest needs{.needed = gate_.get()};
         verdict = request.sleep(request.terms({.until = until, .stop = stop.view()}), &needs);
     }
     return issue(verdict, request);

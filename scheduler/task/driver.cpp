@@ -79,8 +79,8 @@ const std::stop_token& driver::stop_token() const {
     return context_->owner() != nullptr ? group_stop_token() : never_fires;
 }
 
-const void* driver::limit_tag() const noexcept {
-    return context_->owner() != nullptr ? context_->owner()->limit_tag() : nullptr;
+const void* driver::held_resource() const noexcept {
+    return context_->owner() != nullptr ? context_->owner()->held_resource() : nullptr;
 }
 
 bool driver::works_for(const void* target) const noexcept {

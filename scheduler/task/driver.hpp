@@ -63,7 +63,7 @@ public:
     }
     [[nodiscard]] ancestry origin() const noexcept final { return context_->origin(); }
     [[nodiscard]] bool is_under_way(const job& /*work*/) const noexcept final { return true; }
-    [[nodiscard]] const void* limit_tag() const noexcept final;
+    [[nodiscard]] const void* held_resource() const noexcept final;
     [[nodiscard]] bool works_for(const void* target) const noexcept final;
 
 protected:

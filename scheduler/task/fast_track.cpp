@@ -97,7 +97,7 @@ bool fast_track::await_room() noexcept {
     return is_open_.load(order::relaxed);
 }
 
-bool fast_track::try_push(task_maker make) {
+[[gnu::noinline]] bool fast_track::try_push(task_maker make) {
     if (!is_open_.load(order::relaxed) || (room_ == 0 && !await_room())) return false;
     task_record& task = *make();
     task.request = 1;
@@ -132,7 +132,7 @@ bool fast_track::take_next(worker& self) noexcept {
     return false;
 }
 
-void fast_track::close_now() noexcept {
+[[gnu::noinline]] void fast_track::close_now() noexcept {
     const group::pin alive(line_.home_);  // the marker may be all that the group is waiting for
     const std::lock_guard guard(lock_);
     if (!is_open_.load(order::relaxed)) return;

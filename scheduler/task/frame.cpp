@@ -11,7 +11,7 @@ namespace tollgate::detail {
 
 void redeem(shared_permit& lent) noexcept {
     redemption steps(lent);
-    const interest needs{.limit_tag = &steps.issuer()};
+    const interest needs{.needed = &steps.issuer()};
     if (const auto terms = steps.terms()) steps.conclude(sleep_in_queue(*terms, &needs));
     steps.loan_out().wait({}, &needs);
 }
@@ -83,12 +83,12 @@ void frame::unshare(shared_permit& shared) noexcept {
 }
 
 bool frame::holds_permit_of(const gate& issuer) const noexcept {
-    return (permit_.held && group_->limit_tag() == &issuer) || permit_of(issuer) != nullptr;
+    return (permit_.held && group_->held_resource() == &issuer) || permit_of(issuer) != nullptr;
 }
 
 shared_permit* frame::permit_of(const gate& issuer) const noexcept {
     if (group_ == nullptr) return nullptr;
-    if (group_->limit_tag() == &issuer) return own_permit();
+    if (group_->held_resource() == &issuer) return own_permit();
     return group_->inherited_permit(issuer);
 }
 

@@ -127,14 +127,14 @@ public:
     running_as(worker& self, frame& task, bool is_limited) noexcept
         : self_(self),
           outer_(std::exchange(self.running, &task)),
-          was_limited_(self.shown.limited.load(order::relaxed)) {
-        self.shown.limited.store(is_limited, order::relaxed);
+          was_limited_(self.shown.is_bounded.load(order::relaxed)) {
+        self.shown.is_bounded.store(is_limited, order::relaxed);
     }
     running_as(const running_as&) = delete;
     running_as& operator=(const running_as&) = delete;
     ~running_as() {
         self_.running = outer_;
-        self_.shown.limited.store(was_limited_, order::relaxed);
+        self_.shown.is_bounded.store(was_limited_, order::relaxed);
     }
 
 private:

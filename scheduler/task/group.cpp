@@ -37,7 +37,8 @@ group::group(scheduler* pool, const limiter* gate, const group_options* options)
     } else {
         take_lease(pool);
     }
-    is_limited_ = gate != nullptr || (self != nullptr && self->shown.limited.load(order::relaxed));
+    is_limited_ =
+        gate != nullptr || (self != nullptr && self->shown.is_bounded.load(order::relaxed));
 
     frame* const parent = options == nullptr || options->nested ? frame::current() : nullptr;
     group* const outer = parent != nullptr ? parent->owner() : nullptr;
@@ -99,7 +100,7 @@ void group::trace_lineage(const worker& maker, const group* outer) {
     if (coroutine == nullptr && !has_earlier) return;
     const lineage::generation parents{coroutine != nullptr ? coroutine->outermost() : nullptr,
                                       static_cast<const scope*>(outer),
-                                      outer != nullptr ? outer->limit_tag() : nullptr};
+                                      outer != nullptr ? outer->held_resource() : nullptr};
     if (!extras_) extras_ = std::make_unique<extras>(*this, group_options());
     extras_->descent =
         std::make_shared<lineage>(parents, has_earlier ? outer->extras_->descent : nullptr);
@@ -263,7 +264,7 @@ void group::note_refusal(refusal reason, future_record* source, request_handle r
 interest group::interest_in(const void* target) const noexcept {
     const worker* self = worker::current();
     return {.target = target,
-            .limit_tag = limit_tag(),
+            .needed = held_resource(),
             .on_behalf_of = target != nullptr ? this : nullptr,
             .elsewhere = self != nullptr && &self->home() != pool_ ? pool_ : nullptr};
 }
@@ -278,7 +279,7 @@ void group::help(wait_group& unfinished, const void* target) noexcept {
         }
     } else if (&self->home() == pool_) {
         return self->help({.target = target,
-                           .limit_tag = limit_tag(),
+                           .needed = held_resource(),
                            .on_behalf_of = this,
                            .floor = self == maker_ ? floor_ : self->oldest_position()},
                           is_done);

@@ -105,7 +105,7 @@ public:
     }
 
     /// Gives back a task's permit, if it has one.
-    void release(raw_permit permit, caching use = caching::off) noexcept {
+    [[gnu::always_inline]] void release(raw_permit permit, caching use = caching::off) noexcept {
         if (!gate_) return;
         if (permit.held) backlog_->close_track_if_empty();
         gate_->release(permit, lender_.get(), use);
@@ -137,14 +137,14 @@ public:
     [[nodiscard]] bool is_under_way(const job& work) const noexcept override {
         return static_cast<const task_record&>(work).has_entered;  // see defer()
     }
-    [[nodiscard]] const void* limit_tag() const noexcept override { return gate_.get(); }
+    [[nodiscard]] const void* held_resource() const noexcept override { return gate_.get(); }
     [[nodiscard]] std::int64_t window() const noexcept override {
         return gate_ ? gate_->limit() : INT64_MAX;
     }
     [[nodiscard]] bool works_for(const void* target) const noexcept override {
         return extras_ && extras_->descent && extras_->descent->contains(target);
     }
-    [[nodiscard]] bool has_backlog() const noexcept override {
+    [[nodiscard]] bool has_jobs_to_come() const noexcept override {
         return gate_ && backlog_->has_tasks();
     }
 
@@ -236,7 +236,7 @@ private:
         return closed_.load(order::relaxed) ? refuse_as_closed() : refusal::none;
     }
     refusal spawn_at_gate(const request_view& wanted, wait_mode mode, task_maker make);
-    refusal produce(const request_view& wanted, wait_mode mode, task_maker make);
+    [[gnu::noinline]] refusal produce(const request_view& wanted, wait_mode mode, task_maker make);
     [[nodiscard]] bool is_foreign_to_holder() const noexcept;
     [[nodiscard]] bool suits_fast_track(const request_view& wanted, wait_mode mode) const noexcept;
     void launch(task_record& task) noexcept;

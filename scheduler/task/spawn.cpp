@@ -169,8 +169,8 @@ refusal group::spawn(const request_view& wanted, wait_mode mode, task_maker make
     return refusal::none;
 }
 
-[[gnu::noinline]] refusal group::spawn_at_gate(const request_view& wanted, wait_mode mode,
-                                               task_maker make) {
+[[gnu::noinline, gnu::flatten]] refusal group::spawn_at_gate(const request_view& wanted,
+                                                             wait_mode mode, task_maker make) {
     // The usual request skips the making of a producer, which would add a third to a tiny task.
     if (wanted.weight == 1 && caching_ == caching::on && gate_->try_acquire_one(caching::on)) {
         return launch_admitted({.request = 1, .held = true}, make);
@@ -181,8 +181,7 @@ refusal group::spawn(const request_view& wanted, wait_mode mode, task_maker make
     return produce(wanted, mode, make);
 }
 
-[[gnu::noinline]] refusal group::produce(const request_view& wanted, wait_mode mode,
-                                         task_maker make) {
+refusal group::produce(const request_view& wanted, wait_mode mode, task_maker make) {
     producer self(*this, wanted, mode, make);
     refusal verdict = self.try_spawn();
     if (verdict == refusal::full && self.may_sleep()) {

@@ -48,3 +48,6 @@ tollgate_add_test(unit.discarded_results ${CMAKE_COMMAND}
     -DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include
     -DWORK_DIR=${CMAKE_CURRENT_BINARY_DIR}
     -P ${CMAKE_CURRENT_SOURCE_DIR}/discarded_results.cmake)
+
+tollgate_add_test(unit.layers ${CMAKE_COMMAND}
+    -DSOURCE_DIR=${PROJECT_SOURCE_DIR}/scheduler -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake)

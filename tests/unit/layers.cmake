@@ -1,0 +1,25 @@
+# Each folder of the library includes only the layers beneath it, as docs/internals.md draws them.
+# Takes SOURCE_DIR.
+
+set(beneath_platform)
+set(beneath_sync platform)
+set(beneath_memory platform sync)
+set(beneath_limit platform sync memory)
+set(beneath_pool platform sync memory)
+set(beneath_task platform sync memory limit pool)
+
+file(GLOB_RECURSE sources RELATIVE ${SOURCE_DIR} ${SOURCE_DIR}/*.?pp)
+if(NOT sources)
+    message(FATAL_ERROR "There are no sources under ${SOURCE_DIR}")
+endif()
+foreach(source IN LISTS sources)
+    string(REGEX MATCH "^[^/]+" layer ${source})
+    file(STRINGS ${SOURCE_DIR}/${source} includes REGEX "^#include \"[a-z]+/")
+    foreach(line IN LISTS includes)
+        string(REGEX REPLACE "^#include \"([a-z]+)/.*" "\\1" used "${line}")
+        list(FIND beneath_${layer} ${used} place)
+        if(NOT used STREQUAL layer AND place EQUAL -1)
+            message(SEND_ERROR "${source} reaches into ${used}/: ${line}")
+        endif()
+    endforeach()
+endforeach()
