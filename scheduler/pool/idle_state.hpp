@@ -59,7 +59,7 @@ private:
 /// pays that *overdraft* and goes to no new work, so the pool finishes before it starts.
 ///
 /// I1: if a job is queued and a seat is vacant, someone is searching, or some thread is between
-///     changing one of those facts and announce() or recheck(). docs/internals.md argues it.
+///     changing one of those facts and announce() or recheck(). docs/waiting.md argues it.
 /// I2: vacant = seats - counted threads - a call's reservation.
 class idle_state {
 public:

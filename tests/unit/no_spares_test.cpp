@@ -194,7 +194,7 @@ TEST_CASE("with no spares, a task that a waiter starts has the widest guard that
     pool.run([] { run_from_a_wait([] { CHECK(guard_size() >= 0x10000); }); });
 }
 
-TEST_CASE("with no spares, AddressSanitizer lets a program use memory where a side stack was") {
+TEST_CASE("with no spares, AddressSanitizer lets a program use memory where a fiber was") {
     char* frame = nullptr;
     scheduler({.workers = 1, .spares = 0}).run([&] {
         run_from_a_wait([&] { frame = static_cast<char*>(__builtin_frame_address(0)); });
