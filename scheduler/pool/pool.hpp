@@ -17,6 +17,7 @@
 #include "pool/throttle.hpp"
 #include "pool/timers.hpp"
 #include "pool/worker.hpp"
+#include "pool/yielder.hpp"
 #include "sync/wait_group.hpp"
 
 namespace tollgate::detail {
@@ -128,6 +129,7 @@ public:
     [[nodiscard]] overflow_list& overflow() noexcept { return overflow_; }
     [[nodiscard]] throttle& convoys() noexcept { return throttle_; }
     [[nodiscard]] event_count& low_water() noexcept { return low_water_; }
+    [[nodiscard]] yielder& yields() noexcept { return yielder_; }
     [[nodiscard]] timer_heap& timers() noexcept { return timers_; }
 
     /// The workers that have a thread, guests included.
@@ -260,6 +262,7 @@ private:
 
     static constexpr int no_cpu = -1;
     alignas(cache_line) atomic<int> offered_cpu_{no_cpu};
+    alignas(cache_line) yielder yielder_;
     alignas(cache_line) timer_heap timers_;
     atomic<std::uint32_t> turns_;
     atomic<bool> wants_oldest_;

@@ -37,6 +37,9 @@ constexpr nanoseconds batching_step = 250ns;
 /// Several time slices. The threads that are ready may never all have come back at once.
 constexpr nanoseconds longest_make_way{platform::sized(10'000'000, 1)};
 
+/// In place of a yield, when those are dear. The kernel adds its timer slack.
+constexpr nanoseconds make_way_nap = 10us;
+
 /// See steal_grace::end_steal(). Measured on loops that just repay a second thread.
 constexpr int deque_cost_factor = 6;
 
@@ -83,8 +86,11 @@ bool worker::let_ready_threads_by() noexcept {
     }
     const deadline until = deadline::after(longest_make_way);
     for (backoff spinning; home_.has_ready_threads() && !has_passed(until);) {
-        platform::yield();
-        if (home_.has_ready_threads()) spinning.wait();
+        if (!home_.yields().yield()) {
+            platform::nap(make_way_nap);
+        } else if (home_.has_ready_threads()) {
+            spinning.wait();
+        }
     }
     return may_go_on();
 }
@@ -96,7 +102,7 @@ bool worker::let_ready_threads_by() noexcept {
     if (!yields && !home_.low_water().is_awaited()) return;
     if (!has_nothing_to_steal() || !home_.injected().looks_empty()) return;
     home_.low_water().notify_all();
-    if (yields) platform::yield();
+    if (yields) home_.yields().yield();
 }
 
 /// Looks again and again for `length`, and at least once.
@@ -106,7 +112,7 @@ job* worker::poll(nanoseconds length) noexcept {
         constexpr int looks_per_round = 8;  // at the injector, for each at all the other queues
         int looks = 0;
         for (spin polling(length); work == nullptr && polling.again();) {
-            if (home_.is_on_producers_cpu()) platform::yield();
+            if (home_.is_on_producers_cpu()) home_.yields().yield();
             if (is_fed_from_outside_ && is_seated() && ++looks % looks_per_round != 0) {
                 work = take_injected();
             } else if (let_ready_threads_by()) {
@@ -157,7 +163,7 @@ job* worker::poll(nanoseconds length) noexcept {
         }
         const idle_state::snapshot seen = idle_.now();
         if (has_passed(until) || seen.is_stopping() || seen.is_overdrawn()) break;
-        platform::yield();
+        home_.yields().yield();
         if (!is_seated() && (is_counted() || !idle_.enter(*this, false))) break;
     }
     return nullptr;

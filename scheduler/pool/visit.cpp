@@ -31,7 +31,7 @@ bool visit::take_seat(worker& guest) noexcept {
     if (idle.enter(guest, may_displace)) return true;
     if (!guest.is_counted()) return false;
     for (const deadline until = deadline::after(seat_wait); !has_passed(until);) {
-        platform::yield();
+        host_.yields().yield();
         if (idle.sit_down(guest)) return true;
     }
     idle.vacate(guest);

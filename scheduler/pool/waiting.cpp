@@ -93,7 +93,7 @@ void worker::help(const interest& needs, function_ref<bool()> done) noexcept {
         } else if (give_up.is_never()) {
             give_up = deadline::after(help_time);
         } else {
-            platform::yield();
+            home_.yields().yield();
         }
     }
 }
@@ -235,7 +235,7 @@ bool worker::sleep(latch& event, deadline until, const interest& needs,
                    throttle::convoy* convoy) noexcept {
     const bool is_tagged = !works_while_waiting() && event.tag(*this);
     if (needs.needed != nullptr && needs.target == nullptr) {
-        for (int i = 0; i < queue_yields && !event.is_set(); ++i) platform::yield();
+        for (int i = 0; i < queue_yields && !event.is_set(); ++i) home_.yields().yield();
     }
     if (convoy != nullptr) sleep_in_convoy(event, until, *convoy, needs);
     while (!event.is_set() && !has_passed(until) && !works_while_waiting()) event.doze(until);

@@ -183,7 +183,7 @@ void worker::run_root(job& work) noexcept {
         const deadline until = deadline::after(overdraft_grace);
         do {
             if (has_passed(until)) return false;
-            platform::yield();
+            home_.yields().yield();
         } while (idle_.now().is_overdrawn());
     }
     return is_seated() || idle_.sit_down(*this);

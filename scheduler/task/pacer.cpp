@@ -20,21 +20,10 @@ constexpr int most_polls_skipped = 32;
 /// sleep then lets the kernel move a worker to that CPU.
 constexpr int most_yields = 8;
 
-/// A yield that lasts this long has gone to a long task or to another program. A sleeper would have
-/// been woken on time, so for a while after that the producer sleeps.
-constexpr std::chrono::nanoseconds long_yield = 700us;
-constexpr int sleep_per_long_yield = 16;
-
 /// What the calling thread has learned from its last waits.
 struct experience {
     int polls_to_skip = 0;
     int skips_after_failure = 0;
-    deadline yields_again_at;
-
-    [[nodiscard]] bool has_stopped_yielding() noexcept {
-        if (has_passed(yields_again_at)) yields_again_at = {};
-        return !yields_again_at.is_never();
-    }
 };
 constinit thread_local experience learned;
 
@@ -48,7 +37,7 @@ bool pacer::is_admitted(deadline until) noexcept {
     // Taking turns needs a second permit, for a second worker. Several producers would yield to
     // each other, and pass those that have queued.
     const bool is_alone = !gate_.has_waiters() && !pool_.has_yielding_producer();
-    if (gate_.limit() == 1 || !is_alone || !until.is_never() || learned.has_stopped_yielding()) {
+    if (gate_.limit() == 1 || !is_alone || !until.is_never() || !pool_.yields().is_cheap()) {
         return attempt(effort::polling);
     }
     if (poll()) return true;
@@ -73,17 +62,12 @@ bool pacer::poll() noexcept {
 }
 
 bool pacer::take_turns() noexcept {
-    const auto began = platform::now();
     bool is_in = false;
     pool_.offer_cpu();
-    for (int i = 0; i < most_yields && !is_in; ++i) {
-        platform::yield();
+    for (int i = 0; i < most_yields && !is_in && pool_.yields().yield(); ++i) {
         is_in = attempt(effort::once);
     }
     pool_.withdraw_cpu();
-    if (const auto took = platform::now() - began; took > long_yield) {
-        learned.yields_again_at = began + (sleep_per_long_yield * took);
-    }
     return is_in;
 }
 
