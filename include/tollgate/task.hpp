@@ -3,6 +3,7 @@
 #include <chrono>
 #include <concepts>
 #include <coroutine>
+#include <cstddef>
 #include <exception>
 #include <memory>
 #include <type_traits>
@@ -110,6 +111,17 @@ struct returning<void> {
 
 template <class T>
 struct promise : promise_core, returning<T> {
+    // The compiler does not say how a frame must be aligned, but its result's type does.
+    static constexpr std::size_t alignment = alignof(returning<T>);
+    [[gnu::always_inline]] static void* operator new(std::size_t size) {
+        if constexpr (alignment > spare_frames::unit) return allocate(size, alignment);
+        return recycled_frame::operator new(size);
+    }
+    [[gnu::always_inline]] static void operator delete(void* frame, std::size_t size) noexcept {
+        if constexpr (alignment > spare_frames::unit) return deallocate(frame, size, alignment);
+        recycled_frame::operator delete(frame, size);
+    }
+
     struct hand_back : std::suspend_always {
         static void await_suspend(std::coroutine_handle<promise> ended) noexcept {
             ended.promise().driver->next = ended.promise().parent;

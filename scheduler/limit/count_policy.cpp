@@ -68,7 +68,9 @@ bool count_policy::try_once(std::int64_t weight, permit_cache::slot* credit) noe
 bool count_policy::try_everywhere(std::int64_t weight) noexcept {
     if (take(weight)) return true;
     // Locking the queue ends a pause that has run out.
-    if (counter(state_).is_delegated() && has_passed(pause_end())) locked_queue{state_};
+    if (counter(state_).is_delegated() && limit() > 0 && has_passed(pause_end())) {
+        locked_queue{state_};
+    }
     collect();
     if (take(weight)) return true;
     // In this order, since credit that another's flush has swept up is in neither place.

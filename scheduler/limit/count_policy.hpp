@@ -19,7 +19,8 @@ enum class caching : bool { off, on };
 /// A fixed limit, kept in the semaphore's own count: the limit less what is in flight or cached,
 /// and so negative after a deep cut. A request is only a weight, and needs no record.
 ///
-/// The semaphore serves the queue. This gives it the order, and takes over only during a pause.
+/// The semaphore serves the queue. This gives it the order, and takes over only during a pause or
+/// at a limit of 0.
 class count_policy final : public gate_policy {
 public:
     count_policy(semaphore_state& state, loans& lending, std::int64_t limit) noexcept;

@@ -14,7 +14,7 @@ namespace tollgate::detail {
 enum class effort : std::uint8_t {
     once,        ///< One attempt, which takes no lock and gives way to any waiter.
     polling,     ///< Attempts for about as long as a sleep would cost.
-    exhaustive,  ///< Does not poll, and fails only if the permit is not to be had.
+    exhaustive,  ///< Does not poll, and looks wherever a free permit may lie.
 };
 
 /// Permits, counted both ways.

@@ -26,7 +26,7 @@ namespace tollgate::detail {
 ///
 /// It is four things: a count of unfinished tasks, a cancel_node, a permit_context and, only if it
 /// has a gate, a backlog. Making, running and waiting for a *bare* group, which has no gate, no
-/// options and no permit to share, touches the first two alone.
+/// `extras` and no permit to share, touches the first two alone.
 ///
 /// Its *owner* is the thread that made it, whose spawns need no read-modify-write.
 class group final : public scope, public permit_context, private cancel_node {

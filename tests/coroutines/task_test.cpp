@@ -4,6 +4,7 @@
 #include <coroutine>
 #include <memory>
 #include <ranges>
+#include <tuple>
 #include <vector>
 
 #include "coroutines/helpers.hpp"
@@ -15,6 +16,34 @@ template <class T>
 task<T> after_a_nap(T value) {
     co_await nap();
     co_return value;
+}
+
+/// Notes whether it was ever made at an address that its type forbids.
+struct alignas(64) wide_result {
+    explicit wide_result(std::atomic<int>& misaligned) : misaligned(&misaligned) { check(); }
+    wide_result(wide_result&& other) noexcept : misaligned(other.misaligned) { check(); }
+
+    void check() const {
+        const void* volatile const self = this;  // or the compiler would assume the answer
+        if (reinterpret_cast<std::uintptr_t>(self) % alignof(wide_result) != 0) ++*misaligned;
+    }
+
+    std::atomic<int>* misaligned;
+};
+
+task<wide_result> make_wide(std::atomic<int>& misaligned) {
+    co_return wide_result(misaligned);
+}
+
+TEST_CASE("a result is aligned as its type asks") {
+    std::atomic<int> misaligned = 0;
+    std::vector<task<int>> others;  // so that the frames land at every offset
+    for (int i = 0; i < 16; ++i) {
+        others.push_back(after_a_nap(i));
+        std::ignore = sync_wait(make_wide(misaligned));
+        std::ignore = sync_wait(when_all(make_wide(misaligned), make_wide(misaligned)));
+    }
+    CHECK(misaligned == 0);
 }
 
 POOL_TEST("a task gives a value, a reference or its exception", pools::all) {
