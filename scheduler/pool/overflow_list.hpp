@@ -15,9 +15,8 @@ namespace tollgate::detail {
 ///
 /// 1. *resumed*: coroutines that are ready to go on;
 /// 2. *awaited*: what a sleeping thread left behind, the most deeply nested first. Each of those
-/// may
-///    come to wait in turn, so this order keeps the waiting threads to one for each level. What the
-///    throttle has *held* ranks with them, but nobody sees it while its list is closed;
+///    may come to wait in turn, so this order keeps the waiting threads to one for each level. What
+///    the throttle has *held* ranks with them, but nobody sees it while its list is closed;
 /// 3. *deferred*: what a waiter came across and may not run, and what had nowhere else to go.
 ///
 /// Otherwise the oldest goes first. It locks, but it never allocates and it can be searched, so

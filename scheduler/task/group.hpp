@@ -61,7 +61,7 @@ public:
     /// Starts a task on a permit that the caller has, or gives that back.
     refusal launch_admitted(raw_permit permit, task_maker make);
 
-    // The same waits for a coroutine.
+    // As spawn() and wait(), for a coroutine.
     task<refusal> async_spawn(const request_view& wanted, task_maker make);
     task<bool> async_wait();
 
