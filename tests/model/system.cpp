@@ -1,10 +1,13 @@
 // The rest of what the library asks of the system: threads, probes and task memory.
 
 #include <array>
+#include <cstdlib>
 #include <memory>
 #include <new>
 #include <system_error>
 #include <utility>
+
+#include <tollgate/detail/frame_memory.hpp>
 
 #include "engine/execution.hpp"
 #include "memory/task_memory.hpp"
@@ -13,6 +16,7 @@
 #include "platform/probe.hpp"
 #include "platform/thread.hpp"
 #include "sync/spin_lock.hpp"
+#include "task/when_all.hpp"
 
 namespace tollgate::platform {
 namespace {
@@ -98,12 +102,34 @@ void deallocate(void* block, std::size_t /*size*/, std::size_t alignment) noexce
     ::operator delete(block, std::align_val_t{alignment});
 }
 
+/// It never has room, so every frame goes back to the checked heap.
+constinit thread_local spare_frames own_spare_frames;
+
+void deallocate_frame(void* block, std::size_t units) noexcept {
+    deallocate(block, units * spare_frames::unit, spare_frames::unit);
+}
+
 void flush_frees() noexcept {}
 
 /// One stripe, so that an execution does not depend on where its objects lie.
 spin_lock& lock_for(const void* /*address*/) noexcept {
     static constinit spin_lock only;
     return only;
+}
+
+// A driver refers to these, and no check reaches them. task/when_all.cpp is left out because it
+// needs an atomic with no destructor.
+
+driver& driver::split_off(branch& /*child*/) const noexcept {
+    std::abort();
+}
+
+resumable all_of::await_the_rest(driver& /*parent*/) noexcept {
+    std::abort();
+}
+
+void all_of::choose_error() noexcept {
+    std::abort();
 }
 
 }  // namespace tollgate::detail
