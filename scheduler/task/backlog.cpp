@@ -120,7 +120,8 @@ void backlog::enqueue(pending_request& request, stop_view stop, task_maker make)
 }
 
 void backlog::consider_track(bool suited) noexcept {
-    constexpr std::int32_t long_streak = 128;  // these cost ten times the fence that will close it
+    // These cost ten times the fence that will close it.
+    constexpr std::int32_t long_streak = platform::sized(128, 0);
     if (capacity_ < fast_track::least_backlog || !issuer.has_reusable_permits()) return;
     if (!suited) return streak_.store(0, order::relaxed);
     const bool was_busy =

@@ -27,7 +27,7 @@ class worker;
 class fast_track final : public gate::hidden_queue, public recycled<fast_track> {
 public:
     /// Smaller backlogs gain too little to pay for the process fence that closes a track.
-    static constexpr std::int64_t least_backlog = 32;
+    static constexpr std::int64_t least_backlog = platform::sized(32, 5);
 
     explicit fast_track(backlog& line) noexcept;
 
@@ -67,7 +67,7 @@ public:
     void add_to(limiter_stats& figures) const noexcept override;
 
 private:
-    using ring = basic_lane<88>;  // as many as fit a block of task memory
+    using ring = basic_lane<platform::sized(88, 3)>;  // as many as fit a block of task memory
 
     struct marker;
 
