@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <memory>
 
+#include <tollgate/detail/request_handle.hpp>
+
 #include "limit/wait_edge.hpp"
 #include "sync/counter.hpp"
 #include "sync/drop_link.hpp"

@@ -221,7 +221,9 @@ MODEL_CHECK(credit, caching_starts_as_the_gate_shuts, .bound = 3, .samples = 500
     const bool closes = model::either();
     beside(
         [&] {
-            if (produce(limit) && produce(limit)) release(limit, 1);
+            if (!produce(limit))
+                return;  // the first turns the cache on, and the second takes credit
+            if (produce(limit)) release(limit, 1);
         },
         [&] { closes ? limit.close() : limit.policy().set_limit(0); });
     expect(!produce(limit));
