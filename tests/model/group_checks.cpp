@@ -142,6 +142,7 @@ MODEL_CHECK(group, keeping_going_loses_no_error, .bound = 1, .samples = 300) {
 MODEL_CHECK(group, a_result_comes_with_its_permit_back, .bound = 1, .samples = 500) {
     group_rig rig({.workers = 1});
     tollgate::future<int> result = rig.group().async([] { return 7; });
+    if (either()) tollgate::platform::yield();  // so that the worker runs it
     expect(result.get() == 7);
     group_rig::expect_unused(rig.gate());
     rig.expect_over();
