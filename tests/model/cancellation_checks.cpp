@@ -1,6 +1,7 @@
 // Cancelling, closing and stop tokens, against tasks and producers on their way in and against
 // nested groups. Where the gate stays full, whoever misses the news is a deadlock.
 
+#include <array>
 #include <memory>
 #include <stop_token>
 
@@ -298,6 +299,81 @@ MODEL_CHECK(cancellation, a_reset_leaves_no_fired_token_behind, .bound = 1, .sam
     rig.group().wait();
     expect(rig.group().spawn(look));
     expect(rig.finish() && !is_stopped);
+}
+
+MODEL_CHECK(cancellation, two_tasks_get_one_token, .bound = 1, .samples = 200) {
+    group_rig rig({.spares = 0});
+    task_group ungated(rig.pool());
+    std::array<std::stop_token, 2> tokens;
+    for (std::stop_token& each : tokens) {
+        ungated.spawn([&each] {
+            tollgate::platform::yield();  // so that both have started
+            each = tollgate::this_task::stop_token();
+        });
+    }
+    expect(ungated.wait() && tokens[0] == tokens[1]);
+}
+
+/// A task that reads its token. Moving it holds up a spawn that has found the group open.
+struct held_up_task {
+    held_up_task(event& is_held, event& may_go) : is_held(is_held), may_go(may_go) {}
+    held_up_task(held_up_task&& other) noexcept : is_held(other.is_held), may_go(other.may_go) {
+        is_held.set();
+        may_go.wait();
+    }
+    void operator()(std::stop_token stop) const { expect(stop.stop_possible()); }
+
+    event& is_held;
+    event& may_go;
+};
+
+/// The wait frees the group's token, which a task from another thread must not go on to read. That
+/// thread has heard of the cancellation, but not of the wait.
+MODEL_CHECK(cancellation, a_task_starts_as_a_wait_resets_its_group, .bound = 1, .samples = 300) {
+    stay_stale_across_yields();
+    group_rig rig({.workers = 1, .spares = 0});
+    task_group ungated(rig.pool());
+    task_group& group = either() ? ungated : rig.group();
+    event is_held;
+    event may_go;
+    const auto produce = [&] { group.spawn(held_up_task(is_held, may_go)); };
+    int producer = 0;
+    {
+        const unexplored set_up;
+        group.spawn([](std::stop_token stop) { expect(stop.stop_possible()); });
+        group.wait();
+        producer = spawn(produce);
+        is_held.wait();
+        await_quiescence();
+        group.cancel();
+    }
+    may_go.set();
+    expect(!group.wait());
+    join(producer);
+    await_quiescence();
+    const unexplored tear_down;
+    group.wait();
+}
+
+/// Whichever of them resets the group, the other still reports the cancellation.
+MODEL_CHECK(cancellation, two_waiters_both_hear_of_it, .bound = 1, .samples = 300) {
+    stay_stale_across_yields();
+    group_rig rig({.workers = 1, .spares = 0});
+    task_group ungated(rig.pool());
+    task_group& group = either() ? ungated : rig.group();
+    event may_end;
+    const auto wait = [&] { expect(!group.wait()); };
+    std::array<int, 2> waiters{};
+    {
+        const unexplored set_up;
+        group.spawn([&] { may_end.wait(); });
+        await_quiescence();
+        waiters = {spawn(wait), spawn(wait)};
+        await_quiescence();
+        group.cancel();
+    }
+    may_end.set();
+    for (const int each : waiters) join(each);
 }
 
 }  // namespace

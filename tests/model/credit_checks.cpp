@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "gate_rig.hpp"
-#include "limit/shared_permit.hpp"
 
 namespace credit_checks {
 namespace {
@@ -221,7 +220,8 @@ MODEL_CHECK(credit, caching_starts_as_the_gate_shuts, .bound = 3, .samples = 500
     const bool closes = model::either();
     beside(
         [&] {
-            if (produce(limit) && produce(limit)) release(limit, 1);
+            const bool has_one = produce(limit);
+            if (has_one && produce(limit)) release(limit, 1);
         },
         [&] { closes ? limit.close() : limit.policy().set_limit(0); });
     expect(!produce(limit));
@@ -258,28 +258,33 @@ MODEL_CHECK(credit, a_raise_admits_a_sleeper, .bound = 2, .samples = 5000) {
 
 /// The child fits under the cut only once the other permit is back, and then only on a loan.
 MODEL_CHECK(credit, a_release_after_a_cut_is_no_deadlock, .bound = 2, .samples = 5000) {
-    using namespace tollgate::detail;
     const auto limit = std::make_shared<gate>(2);
     expect(take(*limit, 2));
     limit->policy().set_limit(1);
-    model::list_rig parents(*limit);
-    model::list_rig children(*limit);
+    model::parent_rig lender(limit, {.request = 1, .held = true}, 1);
     model::ghost admitted;
-    children.enqueue_task(1,
-                          [&](refusal verdict) { admitted.add(verdict == refusal::none ? 1 : 0); });
-    const auto lender = std::make_shared<shared_permit>(
-        shared_permit::origin{limit, 1, 1, &parents, nullptr, {}, 0});
-    lender->begin(1);
-    wait_edge awaited{.issuer = &limit,
-                      .list = &children,
-                      .target = &children.all_tasks,
-                      .local = lender.get(),
-                      .may_lend = true};
-    loans::add(awaited);
+    lender.children().enqueue_task(
+        1, [&](refusal verdict) { admitted.add(verdict == refusal::none ? 1 : 0); });
+    lender.begin_wait(true);
 
-    concurrently([&] { lender->leave(); }, [&] { release(*limit, 1); });
-    expect(admitted.get() == 1 && !lender->enter());
-    lender->end();
+    concurrently([&] { lender.permit().leave(); }, [&] { release(*limit, 1); });
+    expect(admitted.get() == 1 && !lender.permit().enter());
+}
+
+/// The wait is a descendant's, so the sharer may have left before it, with no lock.
+MODEL_CHECK(credit, a_borrower_sees_what_a_sharer_did, .bound = 2, .samples = 500) {
+    const auto limit = std::make_shared<gate>(1);
+    expect(take(*limit, 1));
+    model::parent_rig lender(limit, {.request = 1, .held = true}, 1);
+    model::exclusive data;
+    lender.children().enqueue_task(1, [&](refusal /*verdict*/) { data.enter(); });
+    concurrently(
+        [&] {
+            data.enter();
+            lender.permit().leave();
+        },
+        [&] { lender.begin_wait(true); });
+    expect(data.entries() == 2);
 }
 
 }  // namespace

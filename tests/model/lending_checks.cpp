@@ -239,5 +239,22 @@ MODEL_CHECK(lending, a_cycle_through_a_strategy_is_broken_once, .bound = 1, .sam
     wait_for_each_other(rig, tollgate::limiter::lifo(1), true);
 }
 
+/// The second branch has usually left by the time the first has a child to share the permit with.
+MODEL_CHECK(lending, a_borrower_sees_what_an_ended_branch_did, .bound = 1, .samples = 100) {
+    group_rig rig({.spares = 0});
+    ghost has_worked;
+    const auto lend = [&] {
+        while (has_worked.get() == 0) tollgate::platform::yield();
+        task_group children(rig.gate());
+        rig.spawn(children, 0);
+    };
+    const auto work = [&] {
+        rig.work();
+        has_worked.add(1);
+    };
+    rig.group().spawn([&] { tollgate::join(lend, work); });
+    expect(rig.finish() && rig.ran(0));
+}
+
 }  // namespace
 }  // namespace lending_checks

@@ -155,6 +155,27 @@ MODEL_CHECK(litmus, a_load_may_miss_seven_stores, .bound = 1, .finds = fault::ex
     read_after_stores(7);
 }
 
+void read_again_after_a_yield() {
+    cell x;
+    model::ghost is_stored;
+    expect(x.load(order::relaxed) == 0);
+    model::race(
+        [&] {
+            while (is_stored.get() == 0) platform::yield();
+            platform::yield();
+            expect(x.load(order::relaxed) == 1);
+        },
+        [&] {
+            x.store(1, order::relaxed);
+            is_stored.add(1);
+        });
+}
+
+MODEL_CHECK(litmus, a_load_may_stay_stale_across_a_yield, .bound = 1, .finds = fault::expectation) {
+    model::stay_stale_across_yields();
+    read_again_after_a_yield();
+}
+
 MODEL_CHECK(litmus, a_failed_exchange_may_be_stale, .finds = fault::expectation) {
     cell x;
     std::uint32_t expected = 1;
@@ -221,7 +242,11 @@ MODEL_CHECK(litmus, each_thread_has_its_own_thread_locals) {
     concurrently(count, count);
 }
 
-// C++20 allows each of the next three to fail. They pass because Relacy's model is stronger.
+// C++20 allows each of the next four to fail. They pass because Relacy's model is stronger.
+
+MODEL_CHECK(litmus, blind_to_a_load_that_stays_stale_across_a_yield, .bound = 2) {
+    read_again_after_a_yield();
+}
 
 MODEL_CHECK(litmus, blind_to_a_load_that_misses_eight_stores) {
     read_after_stores(8);

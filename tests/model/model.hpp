@@ -70,6 +70,10 @@ void await_quiescence() noexcept;
 /// itself, where waking a pool's idle threads at every step would be most of the bounded search.
 void only_sample_spurious_wakes() noexcept;
 
+/// Lets a thread read again, as a stale value, what it read before it last yielded or slept. Relacy
+/// rules that out, which spares every polling loop some executions.
+void stay_stale_across_yields() noexcept;
+
 /// While one exists the search takes no departures, so set-up and tear-down cost it nothing.
 class unexplored {
 public:

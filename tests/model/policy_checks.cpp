@@ -87,6 +87,24 @@ private:
     const time_point end_ = model::eventually().when();
 };
 
+/// Admits everyone, with a permit that it may take away.
+class lease final : public strategy {
+public:
+    lease() : strategy({.name = "lease", .timed = false, .learns = false}) {}
+
+    answer try_take(const claim& /*wanted*/, time_point /*now*/) noexcept override {
+        return answer::yes();
+    }
+    void release(const claim& /*held*/, const sample& /*use*/) noexcept override {}
+    [[nodiscard]] std::stop_token stop_token(const claim& /*held*/) noexcept override {
+        return lost_.get_token();
+    }
+    [[nodiscard]] std::int64_t limit() const noexcept override { return 1; }
+
+private:
+    std::stop_source lost_;
+};
+
 MODEL_CHECK(policy, a_release_reaches_two_sleepers, .bound = 2, .samples = 2000) {
     gate limit(1);
     set_up(limit, make_fifo(1));
@@ -166,6 +184,65 @@ MODEL_CHECK(policy, a_pause_of_a_plain_limit_ends, .bound = 2, .samples = 2000) 
                  [&] { limit.policy().pause_until(model::eventually()); },
                  [&] { limit.release(held); });
     expect(data.entries() == 1);
+}
+
+MODEL_CHECK(policy, two_sharers_of_a_permit_get_one_token, .bound = 2, .samples = 500) {
+    gate limit(1);
+    set_up(limit, std::make_unique<lease>());
+    const raw_permit held = take(limit);
+    const std::stop_token outer;
+    std::stop_token first;
+    std::stop_token second;
+    concurrently([&] { first = limit.stop_token(held.request, outer); },
+                 [&] { second = limit.stop_token(held.request, outer); });
+    expect(first.stop_possible() && first == second);
+    limit.release(held);
+}
+
+MODEL_CHECK(policy, statistics_stay_within_the_limit, .bound = 3, .samples = 2000) {
+    gate limit(1);
+    set_up(limit, make_fifo(1));
+    const raw_permit held = take(limit);
+    model::exclusive data;
+    concurrently(
+        [&] {
+            limit.release(held);
+            try_once(limit, data);
+        },
+        [&] { expect(limit.stats().in_flight <= 1); });
+}
+
+/// As the timer of a queued task does.
+MODEL_CHECK(policy, a_paused_queue_is_notified_as_a_sleeper_joins, .bound = 2, .samples = 500) {
+    gate limit(1);
+    limit.policy().pause_until(model::eventually());
+    model::exclusive data;
+    concurrently([&] { visit(limit, data); }, [&] { counter(limit.queue()).notify(); });
+    expect(data.entries() == 1);
+}
+
+/// One holder waits for a child that may not borrow, and the other is still running.
+MODEL_CHECK(policy, a_failed_attempt_hides_no_holder, .bound = 3, .samples = 1000) {
+    const auto limit = std::make_shared<gate>(1);
+    set_up(*limit, make_fifo(2));
+    const raw_permit running = take(*limit);
+    const raw_permit stalled = take(*limit);
+    model::parent_rig parent(limit, stalled, 1);
+    {
+        const model::unexplored guard;
+        parent.begin_wait(false);
+        parent.permit().leave();
+    }
+    model::ghost verdicts;
+    model::race([&] { expect(!model::try_acquire(*limit, {}, model::effort::once)); },
+                [&] { parent.children().enqueue_task(1, [&](refusal) { verdicts.add(1); }); });
+    expect(verdicts.get() == 0);
+
+    const model::unexplored tear_down;
+    limit->close();
+    parent.end_wait();
+    limit->release(running);
+    limit->release(stalled);
 }
 
 }  // namespace

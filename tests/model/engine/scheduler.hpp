@@ -36,6 +36,7 @@ struct world {
     /// Keeps the search finite. No loop in the library tells a third from a second.
     int spurious_wakes_left = 2;
     int unexplored_depth = 0;
+    bool yields_refresh = true;
 };
 inline world present;
 

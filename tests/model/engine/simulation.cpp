@@ -131,6 +131,7 @@ std::size_t* thread_clock() noexcept {
 }
 
 void allow_preemption() noexcept {
+    if (!present.yields_refresh) rl::ctx().threadx_->last_yield_ = 0;
     rl::ctx().sched();
     locals.switch_to(this_thread());
 }
@@ -184,6 +185,10 @@ void await_quiescence() noexcept {
 
 void only_sample_spurious_wakes() noexcept {
     if (!present.plan->is_sampled()) present.spurious_wakes_left = 0;
+}
+
+void stay_stale_across_yields() noexcept {
+    present.yields_refresh = false;
 }
 
 unexplored::unexplored() noexcept {
