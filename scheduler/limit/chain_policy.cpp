@@ -98,8 +98,9 @@ void chain_policy::count_holder(const live_request& who) noexcept {
 }
 
 void chain_policy::count(totals& side, const live_request& who) const noexcept {
-    side.weight.fetch_add(static_cast<std::uint64_t>(who.weight), order::relaxed);
-    if (counts_requests_) side.requests.fetch_add(1, order::relaxed);
+    // Release, both: pairs with fill_in(), which then sees the release that made room for this.
+    side.weight.fetch_add(static_cast<std::uint64_t>(who.weight), order::release);
+    if (counts_requests_) side.requests.fetch_add(1, order::release);
 }
 
 std::int64_t chain_policy::load_held() const noexcept {
@@ -122,8 +123,7 @@ void chain_policy::fill_in(limiter_stats& figures) const noexcept {
     constexpr int most_readings = 8;
     std::uint64_t ended = (given_back_.*unit).load(order::relaxed);
     for (int readings = 1;; ++readings) {
-        const std::uint64_t begun = (taken_.*unit).load(order::relaxed);
-        platform::full_fence();
+        const std::uint64_t begun = (taken_.*unit).load(order::acquire);  // pairs with count()
         const std::uint64_t before = std::exchange(ended, (given_back_.*unit).load(order::relaxed));
         figures.in_flight = std::max<std::int64_t>(excess_of(begun, ended), 0);
         if (ended == before || readings == most_readings) break;

@@ -109,11 +109,20 @@ void group::sweep_backlog() noexcept {
     return true;
 }
 
+/// reset() frees the token of a cancelled group that has no task, and it may miss a task whose
+/// spawn raced the cancellation. With the two fences, such a task sees the flag, or sees that it
+/// has been cleared again and so finds the new token. If it sees the flag, the lock puts the two in
+/// order.
 const std::stop_token& group::stop_token() {
-    if (const stop_state* stop = stop_.load(order::acquire))
-        return stop->token;  // pairs with below
+    platform::full_fence();
+    std::unique_lock guard(lock(), std::defer_lock);
+    if (cancelled_.load(order::acquire)) guard.lock();  // pairs with reset()
+    // Acquire: pairs with the store below.
+    if (const stop_state* stop = stop_.load(order::acquire)) return stop->token;
+    if (guard.owns_lock()) guard.unlock();
+
     auto made = std::make_unique<stop_state>();
-    const std::lock_guard guard(lock());
+    guard.lock();
     if (stop_.load(order::relaxed) == nullptr) {
         // Nobody has the token yet, so this runs no callback.
         if (cancelled_.load(order::relaxed)) made->source.request_stop();
@@ -134,8 +143,9 @@ bool group::reset(error_log& errors) noexcept {
     std::unique_ptr<stop_state> fired;
     {
         const std::lock_guard guard(lock());
-        // Read before the count: a task that starts after this is dropped, and reads no token.
+        // Read before the count, so a task that is not counted has yet to see the flag cleared.
         const bool is_cancelled = cancelled_.load(order::seq_cst);
+        platform::full_fence();  // pairs with stop_token()
         if (!unfinished_.is_zero()) return false;
         errors = std::exchange(errors_, {});
         resets_.fetch_add(1, order::relaxed);

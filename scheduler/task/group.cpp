@@ -210,9 +210,13 @@ void group::execute(job& work, worker& self) noexcept {
         if (enclosing_permit_ != nullptr && running.owner() != nullptr) enclosing_permit_->leave();
     }
     const raw_permit permit = running.exchange_permit({});
-    fast_track* const track = gate_ && future == nullptr ? backlog_->track() : nullptr;
-    if (track == nullptr || !track->pass_on(permit, self)) release(permit, caching_);
-    if (future != nullptr) future_core::finish(*future);
+    if (future != nullptr) {
+        release(permit);  // and not to the cache, since it must be back when get() returns
+        future_core::finish(*future);
+    } else if (fast_track* const track = gate_ ? backlog_->track() : nullptr;
+               track == nullptr || !track->pass_on(permit, self)) {
+        release(permit, caching_);
+    }
     self.owe(*this);
 }
 

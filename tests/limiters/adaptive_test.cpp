@@ -89,21 +89,31 @@ TEST_CASE("adaptive finds the pace of a service that limits the rate") {
     }
 }
 
-TEST_CASE("refusals that have nothing to do with load do not collapse adaptive") {
-    for (const int capacity : {5, 20, 100}) {
-        for (const unsigned percent : {1U, 5U, 15U}) {
-            CAPTURE(capacity);
-            CAPTURE(percent);
-            refusing_service service{.capacity = capacity, .stray_percent = percent};
-            const service_use use = run_batch(service, 30'000);
-            CHECK(use.utilisation >= 0.85);
-            CHECK(use.refused_share < 0.1 + (0.015 * percent));
+void check_stray_refusals(int capacity) {
+    for (const unsigned percent : {1U, 5U, 15U}) {
+        CAPTURE(percent);
+        refusing_service service{.capacity = capacity, .stray_percent = percent};
+        const service_use use = run_batch(service, 30'000);
+        CHECK(use.utilisation >= 0.85);
+        CHECK(use.refused_share < 0.1 + (0.015 * percent));
 
-            // Slow ones show as strays only after a deep cut, so they cost more.
-            service.refusal_time = 8ms;
-            CHECK(run_batch(service, 30'000).utilisation >= 0.85 - (0.03 * percent));
-        }
+        // Slow ones show as strays only after a deep cut, so they cost more.
+        service.refusal_time = 8ms;
+        CHECK(run_batch(service, 30'000).utilisation >= 0.85 - (0.03 * percent));
     }
+}
+
+// A case for each capacity, so that none comes near the watchdog under an emulator.
+TEST_CASE("stray refusals do not collapse adaptive at a capacity of 5") {
+    check_stray_refusals(5);
+}
+
+TEST_CASE("stray refusals do not collapse adaptive at a capacity of 20") {
+    check_stray_refusals(20);
+}
+
+TEST_CASE("stray refusals do not collapse adaptive at a capacity of 100") {
+    check_stray_refusals(100);
 }
 
 TEST_CASE("once stray refusals have ended adaptive stops allowing for them") {

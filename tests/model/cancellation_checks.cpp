@@ -355,6 +355,28 @@ MODEL_CHECK(cancellation, a_task_starts_as_a_wait_resets_its_group, .bound = 1, 
     group.wait();
 }
 
+/// The same, for a thread that has heard of neither.
+MODEL_CHECK(cancellation, a_spawn_races_a_cancel_and_a_reset, .bound = 2, .samples = 500) {
+    stay_stale_across_yields();
+    group_rig rig({.workers = 1, .spares = 0});
+    task_group ungated(rig.pool());
+    const auto look = [](std::stop_token stop) { expect(stop.stop_possible()); };
+    {
+        const unexplored set_up;
+        ungated.spawn(look);
+        ungated.wait();
+        await_quiescence();
+    }
+    race(
+        [&] {
+            ungated.cancel();
+            ungated.wait();
+        },
+        [&] { ungated.spawn(look); });
+    const unexplored tear_down;
+    ungated.wait();
+}
+
 /// Whichever of them resets the group, the other still reports the cancellation.
 MODEL_CHECK(cancellation, two_waiters_both_hear_of_it, .bound = 1, .samples = 300) {
     stay_stale_across_yields();

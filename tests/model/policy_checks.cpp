@@ -204,12 +204,8 @@ MODEL_CHECK(policy, statistics_stay_within_the_limit, .bound = 3, .samples = 200
     set_up(limit, make_fifo(1));
     const raw_permit held = take(limit);
     model::exclusive data;
-    concurrently(
-        [&] {
-            limit.release(held);
-            try_once(limit, data);
-        },
-        [&] { expect(limit.stats().in_flight <= 1); });
+    concurrently([&] { limit.release(held); }, [&] { try_once(limit, data); },
+                 [&] { expect(limit.stats().in_flight <= 1); });
 }
 
 /// As the timer of a queued task does.
