@@ -26,7 +26,7 @@ constexpr std::uint32_t fairness_period = 61;
 constexpr nanoseconds linger_time{platform::sized(2000, 0)};
 
 /// Between yields of a searcher. It yields because it may have the CPU of the thread that will give
-/// it work.
+/// it work. Nobody waits for a searcher, so these are not the yielder's: a long one is no loss.
 constexpr nanoseconds search_slice{platform::sized(2000, 0)};
 
 /// A thief that took each of a producer's tiny tasks as it came would slow that producer to its own
@@ -163,7 +163,7 @@ job* worker::poll(nanoseconds length) noexcept {
         }
         const idle_state::snapshot seen = idle_.now();
         if (has_passed(until) || seen.is_stopping() || seen.is_overdrawn()) break;
-        home_.yields().yield();
+        platform::yield();
         if (!is_seated() && (is_counted() || !idle_.enter(*this, false))) break;
     }
     return nullptr;
