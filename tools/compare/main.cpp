@@ -1,6 +1,6 @@
 // tollgate-compare: says which limiter, and which limit, suit a workload.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <unistd.h>
 

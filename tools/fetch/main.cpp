@@ -1,6 +1,6 @@
 // tollgate-fetch: fetches a list of URLs, a bounded number at once, and reports them in order.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 #include <CLI/CLI.hpp>
 #include <tollgate/redis.hpp>

@@ -1,6 +1,7 @@
 // A document for a terminal, or in Markdown.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <sstream>
