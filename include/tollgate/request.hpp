@@ -22,7 +22,7 @@ struct request_key : std::string {
     request_key(const Text& text) : std::string(std::string_view(text)) {}
 };
 
-/// What is asked of a limiter. It owns its key and its token, so it may be kept or returned.
+/// What is asked of a limiter. It owns its text and its token, so it may be kept or returned.
 ///
 /// Whatever takes a request also takes its fields in braces, as in `spawn({.key = host}, f)`. That
 /// copies nothing.
@@ -31,17 +31,18 @@ struct request {
     request_key key{};        ///< Whose budget it comes from. Only a per-key limit reads it.
     std::stop_token stop{};   ///< Gives up the wait.
     int priority = 0;         ///< From 0 to `max_priority`. Among waiters, higher goes first.
+    request_key label{};      ///< What snapshots, dumps and traces call it.
 
     static constexpr int max_priority = 7;
 
-    operator detail::request_view() const noexcept { return {weight, key, stop, priority}; }
+    operator detail::request_view() const noexcept { return {weight, key, stop, priority, label}; }
 };
 
 namespace detail {
 
 /// For a coroutine that starts after the call that made it.
 [[nodiscard]] inline request copy_of(const request_view& wanted) {
-    return {wanted.weight, wanted.key, wanted.stop.token(), wanted.priority};
+    return {wanted.weight, wanted.key, wanted.stop.token(), wanted.priority, wanted.label};
 }
 
 /// A temporary request, where this compiler would destroy it twice inside a co_await.

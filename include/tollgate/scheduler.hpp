@@ -16,6 +16,7 @@
 #include <tollgate/detail/function_ref.hpp>
 #include <tollgate/detail/result.hpp>
 #include <tollgate/error_handler.hpp>
+#include <tollgate/short_name.hpp>
 
 namespace tollgate {
 
@@ -87,6 +88,9 @@ struct scheduler_options {
     /// The pool's threads have the signal mask of the thread that makes it. This blocks the
     /// asynchronous signals on them too, and so in any process that a task starts there.
     bool block_signals = false;
+
+    /// What errors, dumps and metrics call it.
+    short_name name{};
 };
 
 struct scheduler_stats {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <tollgate/errors.hpp>
+#include <tollgate/short_name.hpp>
 
 namespace tollgate {
 namespace {
@@ -56,6 +57,12 @@ admission_error::admission_error(tollgate::refusal reason, std::string_view link
 task_errors::task_errors(std::vector<std::exception_ptr> errors)
     : std::runtime_error(summary(errors)),
       errors_(std::make_shared<const std::vector<std::exception_ptr>>(std::move(errors))) {}
+
+void short_name::assign(std::string_view text) {
+    const auto size = static_cast<std::int64_t>(text.size());
+    size_ = static_cast<std::uint8_t>(detail::in_range("a name's length", size, 0, max_size));
+    text.copy(bytes_.data(), size_);
+}
 
 void detail::reject_argument(const char* what, std::int64_t value, std::int64_t least,
                              std::int64_t most) {
