@@ -10,6 +10,8 @@
 #include <tollgate/detail/result.hpp>
 #include <tollgate/detail/task_record.hpp>
 
+TOLLGATE_TEMPLATES_BEGIN
+
 namespace tollgate {
 
 namespace detail {
@@ -27,6 +29,7 @@ struct TOLLGATE_API future_record : task_record {
 
     // These take the refusal that a future has in place of a record, and throw if it has neither.
     static bool await(future_record* record, refusal reason, deadline until);
+    static task<> async_await(future_record* record, refusal reason);
     static void collect(future_record* record, refusal reason);
 
     struct release {
@@ -43,6 +46,19 @@ struct valued_record : future_record {
     result<T> value;
 };
 
+/// What a call gives in the end: what it returns, or the result of the task that it returns.
+template <class Returned>
+struct eventual : std::type_identity<Returned> {};
+template <class T>
+struct eventual<task<T>> : std::type_identity<T> {};
+
+template <class T>
+task<> store_in(result<T>& slot, task<T> work) {
+    promise<T>& ended = task_access::unstarted(work);
+    co_await completion_of(ended);
+    slot.set_from([&]() -> T { return ended.take(); });
+}
+
 template <class T, class F>
 class async_task final : public valued_record<T> {
 public:
@@ -51,16 +67,23 @@ public:
         : valued_record<T>(
               run,
               [](future_record& record) noexcept { recycle()(static_cast<async_task*>(&record)); }),
-          f_(std::in_place, std::forward<G>(f)) {}
+          f_(std::in_place, std::forward<G>(f)) {
+        this->is_coroutine = is_task<task_result_t<F&>>;
+    }
 
 private:
     static void run(task_record& record, refusal reason) {
         auto& self = static_cast<async_task&>(record);
-        const auto reset = [](std::optional<F>* f) { f->reset(); };
-        const std::unique_ptr<std::optional<F>, decltype(reset)> closure(&self.f_);
+        const auto reset = [](void* f) noexcept { static_cast<std::optional<F>*>(f)->reset(); };
+        std::unique_ptr<std::optional<F>, decltype(reset)> closure(&self.f_);
         if (reason != refusal::none) return;
-        // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
-        self.value.set_from([&]() -> T { return detail::invoke_task(**closure); });
+        if constexpr (is_task<task_result_t<F&>>) {
+            promise_core& root =
+                task_access::release(detail::store_in(self.value, detail::invoke_task(**closure)));
+            continue_as(root, {closure.release(), reset});
+        } else {
+            self.value.set_from([&]() -> T { return detail::invoke_task(**closure); });
+        }
     }
 
     std::optional<F> f_;
@@ -93,6 +116,15 @@ public:
         return spent.record_->value.take();
     }
 
+    /// As get(), for a coroutine, and what `co_await future` does. It takes this future at once.
+    /// Throws admission_error as soon as the awaiting task is cancelled.
+    task<T> async_get() { return get_later(std::move(*this)); }
+
+    /// As wait(), for a coroutine. If it is cancelled, the future still has its task.
+    task<> async_wait() const {
+        return detail::future_record::async_await(record_.get(), refusal_);
+    }
+
     void wait() const { static_cast<void>(wait_until({})); }
 
     /// Whether the task has ended.
@@ -107,8 +139,15 @@ public:
 private:
     friend class task_group;
 
+    static task<T> get_later(future self) {
+        co_await self.async_wait();
+        co_return self.get();
+    }
+
     std::unique_ptr<detail::valued_record<T>, detail::future_record::release> record_;
     refusal refusal_ = refusal::none;
 };
 
 }  // namespace tollgate
+
+TOLLGATE_TEMPLATES_END

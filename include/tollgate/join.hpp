@@ -3,6 +3,7 @@
 #include <concepts>
 #include <functional>
 #include <memory>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -74,6 +75,58 @@ detail::joined_t<std::invoke_result_t<F>, std::invoke_result_t<G>> join(F&& f, G
         return detail::joined(first, std::forward<G>(second.g));
     }
     return detail::joined(first, [&]() -> decltype(auto) { return second.value.take(); });
+}
+
+namespace detail {
+
+/// Forks as a chain, so that thieves take the later calls first and an earlier exception wins.
+template <class F, class... Rest>
+void join_each(F first, Rest... rest) {
+    if constexpr (sizeof...(Rest) == 0) {
+        first();
+    } else {
+        tollgate::join(first, [&] { detail::join_each(rest...); });
+    }
+}
+
+template <class T>
+auto tuple_of_any(result<T>& returned) {
+    if constexpr (std::is_void_v<T>) {
+        return std::tuple<>();
+    } else {
+        return std::tuple<T>(returned.take());
+    }
+}
+
+template <class... T>
+using tuple_without_voids =
+    decltype(std::tuple_cat(detail::tuple_of_any(std::declval<result<T>&>())...));
+
+template <class Tuple>
+struct unwrapped : std::type_identity<Tuple> {};
+template <class T>
+struct unwrapped<std::tuple<T>> : std::type_identity<T> {};
+template <>
+struct unwrapped<std::tuple<>> : std::type_identity<void> {};
+
+}  // namespace detail
+
+/// The same for three or more. Returns nothing, the one result, or a std::tuple of those that have
+/// one. All always run, and the exception of the first in their order is rethrown.
+template <plain_function... F>
+    requires(sizeof...(F) > 2)
+typename detail::unwrapped<detail::tuple_without_voids<std::invoke_result_t<F>...>>::type join(
+    F&&... f) {
+    const auto run_into = [&](detail::result<std::invoke_result_t<F>>&&... slots) {
+        detail::join_each([&slot = slots, &call = f] { slot.set_from(std::forward<F>(call)); }...);
+        return std::tuple_cat(detail::tuple_of_any(slots)...);
+    };
+    auto values = run_into(detail::result<std::invoke_result_t<F>>()...);
+    if constexpr (std::tuple_size_v<decltype(values)> == 1) {
+        return std::get<0>(std::move(values));
+    } else if constexpr (std::tuple_size_v<decltype(values)> > 1) {
+        return values;
+    }
 }
 
 }  // namespace tollgate

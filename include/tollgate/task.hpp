@@ -76,6 +76,25 @@ struct result_of : completion_of {
     decltype(auto) await_resume() const { return static_cast<Promise*>(child)->take(); }
 };
 
+/// Awaits a task that was made for this co_await alone.
+template <class T>
+class result_of_own {
+public:
+    explicit result_of_own(task<T> child) noexcept : child_(std::move(child)) {}
+
+    static bool await_ready() noexcept { return false; }
+    template <class Promise>
+    void await_suspend(std::coroutine_handle<Promise> waiting) {
+        started_ = &task_access::unstarted(child_);
+        started_->start_under(waiting.promise());
+    }
+    T await_resume() const { return started_->take(); }
+
+private:
+    task<T> child_;
+    promise<T>* started_ = nullptr;
+};
+
 /// Gives a native awaiter the promise. `Awaiter` may be a reference.
 template <class Awaiter>
 class with_promise {
@@ -140,6 +159,14 @@ struct promise : promise_core, returning<T> {
     static auto await_transform(const task<U>& child) {
         using awaiter = result_of<promise<U>>;
         return with_promise<awaiter>(awaiter(task_access::unstarted(child)));
+    }
+    template <class U>
+    static result_of_own<U> await_transform(future<U>& later) {
+        return result_of_own<U>(later.async_get());
+    }
+    template <class U>
+    static result_of_own<U> await_transform(future<U>&& later) {
+        return await_transform(later);
     }
     static sleeper_awaiter await_transform(sleep_request wanted) noexcept {
         return sleeper_awaiter(wanted.until);

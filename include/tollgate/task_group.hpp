@@ -82,10 +82,9 @@ concept fragile_closures = storable_function<unmoved_t<F>> && !valued_function<F
                            !(safe_in_co_await<F> && ... && safe_in_co_await<OnDrop>);
 }  // namespace detail
 
-/// A callable that takes nothing or a std::stop_token, and is not a coroutine.
+/// A callable that takes nothing or a std::stop_token. It may be a coroutine.
 template <class F>
-concept async_function =
-    detail::storable_function<F> && !detail::is_task<detail::task_result_t<std::decay_t<F>&>>;
+concept async_function = detail::storable_function<F>;
 
 /// A callable that takes the same, and returns nothing or a task<void>: any other result would be
 /// thrown away. A coroutine keeps its closure and its permit until it ends.
@@ -196,14 +195,15 @@ public:
                      std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
 
-    /// As spawn(), for a task with a result. An exception goes to the future and to the group.
+    /// As spawn(), for a task with a result. An exception goes to the future and to the group. If
+    /// `f` returns a task<T>, the future is a future<T>.
     template <async_function F>
     [[nodiscard]] auto async(F&& f) {
         return async({}, std::forward<F>(f));
     }
     template <async_function F>
     [[nodiscard]] auto async(const detail::request_view& wanted, F&& f) {
-        using value = detail::task_result_t<std::decay_t<F>&>;
+        using value = typename detail::eventual<detail::task_result_t<std::decay_t<F>&>>::type;
         using task = detail::async_task<value, std::decay_t<F>>;
         future<value> result;
         result.refusal_ = submit(wanted, {}, [&]() -> detail::task_record* {

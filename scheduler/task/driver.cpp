@@ -8,6 +8,7 @@
 
 #include "task/access.hpp"
 #include "task/default_pool.hpp"
+#include "task/future_core.hpp"
 #include "task/group.hpp"
 #include "task/when_all.hpp"
 
@@ -84,6 +85,7 @@ const void* driver::held_resource() const noexcept {
 }
 
 bool driver::works_for(const void* target) const noexcept {
+    if (target != nullptr && context_->future() == target) return true;
     return waiter_ != nullptr && (waiter_ == target || waiter_->works_for(target));
 }
 
@@ -120,9 +122,10 @@ private:
 
     void finish() noexcept override {
         group& home = *context_->owner();
+        future_record* const future = context_->future();
         if (root_->error) {
             context_->discount();
-            home.fail(root_->error);
+            home.fail(root_->error, future);
         }
         root_.reset();
         closure_.reset();
@@ -132,6 +135,7 @@ private:
         worker::current()->running = nullptr;
         home.release(own_->exchange_permit({}));
         delete this;
+        if (future != nullptr) future_core::finish(*future);
         home.finish_unfinished();
     }
 

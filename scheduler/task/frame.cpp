@@ -5,6 +5,7 @@
 
 #include "limit/redemption.hpp"
 #include "sync/sleeper.hpp"
+#include "task/future_core.hpp"
 #include "task/group.hpp"
 
 namespace tollgate::detail {
@@ -18,7 +19,7 @@ void redeem(shared_permit& lent) noexcept {
 
 frame::frame(frame& starter, taking_over /*tag*/) noexcept
     : group_(std::exchange(starter.group_, nullptr)),
-      target_(starter.target_),
+      future_(starter.future_),
       permit_(std::exchange(starter.permit_, {})),
       sharers_(starter.sharers_.exchange(counting + one_thread, order::relaxed)) {}
 
@@ -59,11 +60,16 @@ bool frame::is_limited() const noexcept {
     return group_ != nullptr && group_->is_limited();
 }
 
+request_handle frame::reported_request() const noexcept {
+    return group_ != nullptr && group_->gate_or_null() == nullptr ? permit_.request : request();
+}
+
 std::shared_ptr<shared_permit> frame::share_permit() {
     if (!permit_.held) return nullptr;
     if (shared_permit* shared = own_permit()) return shared->shared_from_this();
 
-    auto shared = std::make_shared<shared_permit>(group_->origin_of(permit_, target_));
+    wait_target* const target = future_ != nullptr ? future_core::target_of(*future_) : nullptr;
+    auto shared = std::make_shared<shared_permit>(group_->origin_of(permit_, target));
     std::uintptr_t word = sharers_.load(order::acquire);  // pairs with the exchange below
     while (shared_in(word) == nullptr) {
         shared->begin(word / one_thread);

@@ -23,8 +23,8 @@ void redeem(shared_permit& lent) noexcept;
 /// it, on whatever thread they run.
 class frame final : public scope {
 public:
-    frame(group& owner, const task_record& task, wait_target* own, bool holds_permit) noexcept
-        : group_(&owner), target_(own), permit_{task.request, task.loan, holds_permit} {}
+    frame(group& owner, const task_record& task, future_record* future, bool holds_permit) noexcept
+        : group_(&owner), future_(future), permit_{task.request, task.loan, holds_permit} {}
 
     /// For a coroutine that outlives the frame it started in. It takes that frame's place under its
     /// permit, and leaves it with no owner.
@@ -41,6 +41,9 @@ public:
     }
 
     [[nodiscard]] group* owner() const noexcept { return group_; }
+
+    /// Null unless it is an async task.
+    [[nodiscard]] future_record* future() const noexcept { return future_; }
 
     /// Runs a stolen branch.
     void execute(job& work, worker& self) noexcept override;
@@ -87,6 +90,12 @@ public:
     }
     void discount() const noexcept { detail::discount(request()); }
 
+    /// The request that this_task::report() is about.
+    [[nodiscard]] request_handle reported_request() const noexcept;
+
+    /// For a task with no gate that stands in for `parent`, and is sure to end before that does.
+    void report_for(const frame& parent) noexcept { permit_.request = parent.reported_request(); }
+
     /// Only while none of its branches is running.
     [[nodiscard]] raw_permit exchange_permit(raw_permit next) noexcept {
         if (shared_permit* shared = own_permit()) [[unlikely]] {
@@ -116,7 +125,7 @@ private:
     void unshare(shared_permit& shared) noexcept;
 
     group* group_ = nullptr;
-    wait_target* target_ = nullptr;  // its future's
+    future_record* future_ = nullptr;
     raw_permit permit_;
     atomic<std::uintptr_t> sharers_{counting + one_thread};
 };

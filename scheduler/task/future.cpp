@@ -1,11 +1,67 @@
 #include <mutex>
+#include <optional>
 #include <stdexcept>
+#include <stop_token>
 
 #include "sync/spin_lock.hpp"
+#include "task/awaiters.hpp"
 #include "task/future_core.hpp"
 #include "task/group.hpp"
 
 namespace tollgate::detail {
+namespace {
+
+/// Waits until a count may be zero, or the coroutine's task is cancelled. Whoever takes the watcher
+/// off the count's list wakes the driver, so only one of the two does.
+class future_awaiter final : public native_awaiter, private wait_group::watcher {
+public:
+    future_awaiter(wait_group& watched, const std::stop_token& stop) noexcept
+        : watched_(watched), stop_(stop) {}
+
+    [[nodiscard]] bool await_ready() const noexcept { return watched_.is_zero(); }
+    void await_suspend(promise_core& waiting) noexcept {
+        driver_ = &driver::of(waiting);
+        reliance_.begin(driver_->home());
+        driver_->suspend(waiting.self);
+        if (!watched_.watch(*this)) return wake();
+        on_stop_.emplace(stop_, withdrawal{this});
+    }
+    void await_resume() noexcept { on_stop_.reset(); }
+
+private:
+    struct withdrawal {
+        future_awaiter* self;
+        void operator()() const noexcept {
+            if (self->watched_.withdraw(*self)) self->wake();
+        }
+    };
+
+    void wake() noexcept override { driver_->wake(); }
+
+    wait_group& watched_;
+    const std::stop_token& stop_;
+    driver* driver_ = nullptr;
+    reliance reliance_;
+    std::optional<std::stop_callback<withdrawal>> on_stop_;
+};
+
+/// Throws std::logic_error for a future that has neither a record nor a refusal.
+bool has_ended(future_record* record, refusal reason) {
+    if (record == nullptr && reason == refusal::none) {
+        throw std::logic_error("tollgate: this future has no task: it is empty, or get() has run");
+    }
+    return record == nullptr || record->core->unfinished.is_zero();
+}
+
+/// Keeps the group of an unfinished task alive, and gives it. Null if the task is a few
+/// instructions from finishing.
+group* pin_home(future_core& task, std::optional<group::pin>& alive) noexcept {
+    const std::lock_guard guard(lock_for(&task));
+    if (task.home != nullptr) alive.emplace(*task.home);
+    return task.home;
+}
+
+}  // namespace
 
 future_record::future_record(step_function* step, destroy_function* destroy) noexcept
     : task_record(step, kind::future), destroy(destroy) {
@@ -32,21 +88,33 @@ void future_core::finish(future_record& record) noexcept {
 }
 
 bool future_record::await(future_record* record, refusal reason, deadline until) {
-    if (record == nullptr && reason == refusal::none) {
-        throw std::logic_error("tollgate: this future has no task: it is empty, or get() has run");
-    }
-    if (record == nullptr || record->core->unfinished.is_zero()) return true;
-
+    if (has_ended(record, reason)) return true;
     future_core& self = *record->core;
-    std::unique_lock guard(lock_for(&self));
-    if (self.home == nullptr) {
-        guard.unlock();
-        return self.unfinished.wait({}, nullptr);  // it is a few instructions from finishing
+    std::optional<group::pin> alive;
+    group* const home = pin_home(self, alive);
+    return home != nullptr ? home->await(self.unfinished, record, until)
+                           : self.unfinished.wait({}, nullptr);
+}
+
+task<> future_record::async_await(future_record* record, refusal reason) {
+    while (!has_ended(record, reason)) {
+        this_driver anchor;
+        const driver& waiting = co_await anchor;
+        const std::stop_token& stop = waiting.stop_token();
+        if (stop.stop_requested()) throw admission_error(refusal::cancelled);
+
+        future_core& self = *record->core;
+        future_awaiter news(self.unfinished, stop);
+        std::optional<group::pin> alive;
+        if (group* const home = pin_home(self, alive)) {
+            blocking_guard away(*home, &self.at_gate, false);
+            task<> returning = come_back(away);
+            co_await news;
+            co_await returning;
+        } else {
+            co_await news;
+        }
     }
-    group& home = *self.home;
-    const group::pin alive(home);
-    guard.unlock();
-    return home.await(self.unfinished, record, until);
 }
 
 void future_record::collect(future_record* record, refusal reason) {

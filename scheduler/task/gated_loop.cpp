@@ -52,33 +52,72 @@ gated_loop::~gated_loop() {
 }
 
 void gated_loop::run(function_ref<void()> produce) {
-    group& home = access::group_of(group_);
     try {
         produce();
     } catch (...) {
-        skipped_for_ = refusal::cancelled;
-        home.fail(std::current_exception());
+        note_failed_input();
     }
     group_.wait();
-    if (skipped_for_ != refusal::none) throw admission_error(skipped_for_);
-    if (home.has_ever_dropped()) throw admission_error(refusal::cancelled);
+    throw_if_incomplete();
 }
 
 bool gated_loop::spawn(const request_view& wanted, task_maker make) {
-    group& home = access::group_of(group_);
-    request_view asked = wanted;
-    if (ignores_priority_) asked.priority = 0;
     try {
-        if (home.spawn(asked, {}, make) == refusal::none) return true;
+        return note_spawn(access::group_of(group_).spawn(adjusted(wanted), {}, make));
     } catch (const admission_error& refused) {
-        // The item has failed, and the group's options say whether the others go on.
-        home.fail(std::current_exception());
-        if (refused.refusal() != refusal::closed && !home.check_cancelled()) return true;
-        skipped_for_ = refused.refusal();
-        return false;
+        return note_refused_item(refused.refusal());
     }
+}
+
+task<> gated_loop::async_run(function_ref<std::optional<request_view>()> next, task_maker make) {
+    group& home = access::group_of(group_);
+    try {
+        for (bool goes_on = true; goes_on;) {
+            const std::optional<request_view> wanted = next();
+            if (!wanted) break;
+            const request_view asked = adjusted(*wanted);
+            try {
+                refusal verdict = home.spawn(asked, {.how = wait_mode::brief}, make);
+                if (verdict == refusal::full) verdict = co_await home.async_spawn(asked, make);
+                goes_on = note_spawn(verdict);
+            } catch (const admission_error& refused) {
+                goes_on = note_refused_item(refused.refusal());
+            }
+        }
+    } catch (...) {
+        note_failed_input();
+    }
+    co_await home.async_wait();
+    throw_if_incomplete();
+}
+
+request_view gated_loop::adjusted(request_view wanted) const noexcept {
+    if (ignores_priority_) wanted.priority = 0;
+    return wanted;
+}
+
+bool gated_loop::note_spawn(refusal verdict) noexcept {
+    if (verdict == refusal::none) return true;
     skipped_for_ = refusal::cancelled;
-    return !home.check_cancelled();  // or else it was only this item's own token
+    return !group_.cancelled();  // or else it was only this item's own token
+}
+
+/// The item has failed, and the group's options say whether the others go on.
+bool gated_loop::note_refused_item(refusal reason) noexcept {
+    access::group_of(group_).fail(std::current_exception());
+    if (reason != refusal::closed && !group_.cancelled()) return true;
+    skipped_for_ = reason;
+    return false;
+}
+
+void gated_loop::note_failed_input() noexcept {
+    skipped_for_ = refusal::cancelled;
+    access::group_of(group_).fail(std::current_exception());
+}
+
+void gated_loop::throw_if_incomplete() const {
+    if (skipped_for_ != refusal::none) throw admission_error(skipped_for_);
+    if (access::group_of(group_).has_ever_dropped()) throw admission_error(refusal::cancelled);
 }
 
 void for_each_index(std::size_t size, const limiter& gate, const group_options& options,

@@ -100,7 +100,8 @@ void group::trace_lineage(const worker& maker, const group* outer) {
     if (coroutine == nullptr && !has_earlier) return;
     const lineage::generation parents{coroutine != nullptr ? coroutine->outermost() : nullptr,
                                       static_cast<const scope*>(outer),
-                                      outer != nullptr ? outer->held_resource() : nullptr};
+                                      outer != nullptr ? outer->held_resource() : nullptr,
+                                      outer != nullptr ? frame::current()->future() : nullptr};
     if (!extras_) extras_ = std::make_unique<extras>(*this, group_options());
     extras_->descent =
         std::make_shared<lineage>(parents, has_earlier ? outer->extras_->descent : nullptr);
@@ -195,8 +196,7 @@ void group::execute(job& work, worker& self) noexcept {
         return;
     auto* future =
         task.sort == task_record::kind::future ? static_cast<future_record*>(&task) : nullptr;
-    frame running(*this, task, future_core::target_of(task),
-                  gate_ && task.dropped == refusal::none);
+    frame running(*this, task, future, gate_ && task.dropped == refusal::none);
     {
         const running_as guard(self, running, is_limited_);
         const platform::float_modes_guard modes(float_modes());
@@ -210,7 +210,7 @@ void group::execute(job& work, worker& self) noexcept {
         if (enclosing_permit_ != nullptr && running.owner() != nullptr) enclosing_permit_->leave();
     }
     const raw_permit permit = running.exchange_permit({});
-    if (future != nullptr) {
+    if (future != nullptr && running.owner() != nullptr) {  // or else its driver has taken over
         release(permit);  // and not to the cache, since it must be back when get() returns
         future_core::finish(*future);
     } else if (fast_track* const track = gate_ ? backlog_->track() : nullptr;

@@ -9,13 +9,13 @@
 
 namespace tollgate::detail {
 
-/// The scopes and gates that a group descends from by way of a coroutine. Only a pool with no
-/// spares needs to know, since there the thread that waits for one of those must run its tasks.
+/// The scopes, gates and futures that a group descends from by way of a coroutine. Only a pool with
+/// no spares needs to know, since there the thread that waits for one of those must run its tasks.
 /// Each group adds one generation, and shares the earlier ones with its parent.
 class lineage {
 public:
     /// Identities only. Any may be null.
-    using generation = std::array<const void*, 3>;
+    using generation = std::array<const void*, 4>;
 
     lineage(const generation& parents, std::shared_ptr<const lineage> earlier) noexcept
         : parents_(parents),

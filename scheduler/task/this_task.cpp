@@ -29,7 +29,7 @@ bool this_task::stop_requested() noexcept {
 
 void this_task::report(outcome result) noexcept {
     const frame* running = frame::current();
-    if (running != nullptr) detail::report(running->request(), result);
+    if (running != nullptr) detail::report(running->reported_request(), result);
 }
 
 const std::stop_token& detail::group_stop_token() {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include <tollgate/detail/function_ref.hpp>
 #include <tollgate/detail/opaque.hpp>
@@ -57,6 +58,10 @@ public:
     /// For `produce`. False if the loop should stop.
     [[nodiscard]] bool spawn(const request_view& wanted, task_maker make);
 
+    /// As run(), for a coroutine. It spawns what `make` builds for as long as `next` gives a
+    /// request.
+    task<> async_run(function_ref<std::optional<request_view>()> next, task_maker make);
+
     /// For `make`: puts an outlet next in the output.
     void append(outlet& added) noexcept;
 
@@ -68,6 +73,16 @@ public:
     void complete_later(outlet& mine, refusal dropped, function_ref<task<>()> compute) noexcept;
 
 private:
+    [[nodiscard]] request_view adjusted(request_view wanted) const noexcept;
+
+    // These two say whether the loop goes on. The second is for inside a handler.
+    [[nodiscard]] bool note_spawn(refusal verdict) noexcept;
+    [[nodiscard]] bool note_refused_item(refusal reason) noexcept;
+
+    /// For inside a handler: reading the range has thrown.
+    void note_failed_input() noexcept;
+    void throw_if_incomplete() const;
+
     task_group group_;
     opaque<sequencer, 32> output_;
     refusal skipped_for_ = refusal::none;

@@ -6,4 +6,8 @@ namespace tollgate {
 template <class T = void>
 class task;
 
+/// Defined in <tollgate/future.hpp>.
+template <class T>
+class future;
+
 }  // namespace tollgate
