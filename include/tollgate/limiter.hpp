@@ -154,26 +154,32 @@ public:
     /// Waits for a permit. Throws admission_error if it is refused or `wanted.stop` fires. In a
     /// task, the cancellation of its group ends this wait and the timed ones, as `wanted.stop`
     /// does.
-    permit acquire(const detail::request_view& wanted = {}) const;
+    permit acquire(const detail::request_view& wanted = {},
+                   call_site where = call_site::current()) const;
 
-    permit try_acquire(const detail::request_view& wanted = {}) const;
+    permit try_acquire(const detail::request_view& wanted = {},
+                       call_site where = call_site::current()) const;
 
     template <class Rep, class Period>
     permit try_acquire_for(const std::chrono::duration<Rep, Period>& wait,
-                           const detail::request_view& wanted = {}) const {
-        return try_acquire_until(deadline::after(wait), wanted);
+                           const detail::request_view& wanted = {},
+                           call_site where = call_site::current()) const {
+        return try_acquire_until(deadline::after(wait), wanted, where);
     }
-    permit try_acquire_until(deadline until, const detail::request_view& wanted = {}) const;
+    permit try_acquire_until(deadline until, const detail::request_view& wanted = {},
+                             call_site where = call_site::current()) const;
 
     /// The same waits for a coroutine.
-    task<permit> async_acquire(const detail::request_view& wanted = {}) const;
+    task<permit> async_acquire(const detail::request_view& wanted = {},
+                               call_site where = call_site::current()) const;
     template <class Rep, class Period>
     task<permit> async_try_acquire_for(const std::chrono::duration<Rep, Period>& wait,
-                                       const detail::request_view& wanted = {}) const {
-        return async_try_acquire_until(deadline::after(wait), wanted);
+                                       const detail::request_view& wanted = {},
+                                       call_site where = call_site::current()) const {
+        return async_try_acquire_until(deadline::after(wait), wanted, where);
     }
-    task<permit> async_try_acquire_until(deadline until,
-                                         const detail::request_view& wanted = {}) const;
+    task<permit> async_try_acquire_until(deadline until, const detail::request_view& wanted = {},
+                                         call_site where = call_site::current()) const;
 
     template <detail::fragile_request Request>
     TOLLGATE_REFUSE_FRAGILE_REQUEST(async_acquire(Request&&) const);
@@ -210,7 +216,8 @@ private:
 
     static limiter chain(limiter& first, limiter& second);
 
-    static task<permit> acquire_later(limiter self, request kept, deadline until, bool throws);
+    static task<permit> acquire_later(limiter self, request kept, call_site where, deadline until,
+                                      bool throws);
 
     permit admitted(detail::request_handle request) const noexcept;
     permit issue(tollgate::refusal verdict, detail::pending_request& request) const noexcept;

@@ -20,6 +20,7 @@
 #include <tollgate/moved.hpp>
 #include <tollgate/request.hpp>
 #include <tollgate/scheduler.hpp>
+#include <tollgate/short_name.hpp>
 
 TOLLGATE_TEMPLATES_BEGIN
 
@@ -63,6 +64,12 @@ struct group_options {
     /// False for a group that outlives the task that made it: it is not cancelled with that task's
     /// group, and does not share its permit.
     bool nested = true;
+
+    /// What errors, dumps, metrics and traces call it. A named group keeps track of its tasks.
+    short_name name{};
+
+    /// Where these options were written: the call site of a loop's tasks.
+    call_site where = call_site::current();
 };
 
 namespace detail {
@@ -160,53 +167,61 @@ public:
     ///
     /// If the task is accepted and then does not start, `on_drop` runs in its place.
     template <task_function F, drop_handler OnDrop = detail::no_drop_handler>
-    spawn_result spawn(F&& f, OnDrop&& on_drop = {}) {
-        return spawn({}, std::forward<F>(f), std::forward<OnDrop>(on_drop));
+    spawn_result spawn(F&& f, OnDrop&& on_drop = {}, call_site where = call_site::current()) {
+        return spawn({}, std::forward<F>(f), std::forward<OnDrop>(on_drop), where);
     }
     template <task_function F, drop_handler OnDrop = detail::no_drop_handler>
-    spawn_result spawn(const detail::request_view& wanted, F&& f, OnDrop&& on_drop = {}) {
-        return offer(wanted, {}, std::forward<F>(f), std::forward<OnDrop>(on_drop));
+    spawn_result spawn(const detail::request_view& wanted, F&& f, OnDrop&& on_drop = {},
+                       call_site where = call_site::current()) {
+        return offer(wanted.made_at(where), {}, std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
 
     /// As spawn(), but it does not wait, and does not throw for a refusal.
     template <task_function F, drop_handler OnDrop = detail::no_drop_handler>
-    [[nodiscard]] spawn_result try_spawn(F&& f, OnDrop&& on_drop = {}) {
-        return try_spawn({}, std::forward<F>(f), std::forward<OnDrop>(on_drop));
+    [[nodiscard]] spawn_result try_spawn(F&& f, OnDrop&& on_drop = {},
+                                         call_site where = call_site::current()) {
+        return try_spawn({}, std::forward<F>(f), std::forward<OnDrop>(on_drop), where);
     }
     template <task_function F, drop_handler OnDrop = detail::no_drop_handler>
     [[nodiscard]] spawn_result try_spawn(const detail::request_view& wanted, F&& f,
-                                         OnDrop&& on_drop = {}) {
-        return offer(wanted, {.until = deadline::immediately(), .how = detail::wait_mode::none},
+                                         OnDrop&& on_drop = {},
+                                         call_site where = call_site::current()) {
+        return offer(wanted.made_at(where),
+                     {.until = deadline::immediately(), .how = detail::wait_mode::none},
                      std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
 
     template <class Rep, class Period, task_function F,
               drop_handler OnDrop = detail::no_drop_handler>
     [[nodiscard]] spawn_result try_spawn_for(const std::chrono::duration<Rep, Period>& wait, F&& f,
-                                             OnDrop&& on_drop = {}) {
-        return try_spawn_for(wait, {}, std::forward<F>(f), std::forward<OnDrop>(on_drop));
+                                             OnDrop&& on_drop = {},
+                                             call_site where = call_site::current()) {
+        return try_spawn_for(wait, {}, std::forward<F>(f), std::forward<OnDrop>(on_drop), where);
     }
     template <class Rep, class Period, task_function F,
               drop_handler OnDrop = detail::no_drop_handler>
     [[nodiscard]] spawn_result try_spawn_for(const std::chrono::duration<Rep, Period>& wait,
                                              const detail::request_view& wanted, F&& f,
-                                             OnDrop&& on_drop = {}) {
-        return offer(wanted, {.until = deadline::after(wait), .how = detail::wait_mode::timed},
+                                             OnDrop&& on_drop = {},
+                                             call_site where = call_site::current()) {
+        return offer(wanted.made_at(where),
+                     {.until = deadline::after(wait), .how = detail::wait_mode::timed},
                      std::forward<F>(f), std::forward<OnDrop>(on_drop));
     }
 
     /// As spawn(), for a task with a result. An exception goes to the future and to the group. If
     /// `f` returns a task<T>, the future is a future<T>.
     template <async_function F>
-    [[nodiscard]] auto async(F&& f) {
-        return async({}, std::forward<F>(f));
+    [[nodiscard]] auto async(F&& f, call_site where = call_site::current()) {
+        return async({}, std::forward<F>(f), where);
     }
     template <async_function F>
-    [[nodiscard]] auto async(const detail::request_view& wanted, F&& f) {
+    [[nodiscard]] auto async(const detail::request_view& wanted, F&& f,
+                             call_site where = call_site::current()) {
         using value = typename detail::eventual<detail::task_result_t<std::decay_t<F>&>>::type;
         using task = detail::async_task<value, std::decay_t<F>>;
         future<value> result;
-        result.refusal_ = submit(wanted, {}, [&]() -> detail::task_record* {
+        result.refusal_ = submit(wanted.made_at(where), {}, [&]() -> detail::task_record* {
             result.record_.reset(detail::make_recycled<task>(std::in_place, std::forward<F>(f)));
             return result.record_.get();
         });
@@ -221,15 +236,16 @@ public:
     template <class F, class OnDrop = detail::no_drop_handler>
         requires task_function<detail::unmoved_t<F>> && drop_handler<detail::unmoved_t<OnDrop>> &&
                  safe_in_co_await<F> && safe_in_co_await<OnDrop>
-    task<spawn_result> async_spawn(F&& f, OnDrop&& on_drop = {}) {
-        return async_spawn({}, std::forward<F>(f), std::forward<OnDrop>(on_drop));
+    task<spawn_result> async_spawn(F&& f, OnDrop&& on_drop = {},
+                                   call_site where = call_site::current()) {
+        return async_spawn({}, std::forward<F>(f), std::forward<OnDrop>(on_drop), where);
     }
     template <class F, class OnDrop = detail::no_drop_handler>
         requires task_function<detail::unmoved_t<F>> && drop_handler<detail::unmoved_t<OnDrop>> &&
                  safe_in_co_await<F> && safe_in_co_await<OnDrop>
-    task<spawn_result> async_spawn(const detail::request_view& wanted, F&& f,
-                                   OnDrop&& on_drop = {}) {
-        return offer_later(detail::copy_of(wanted), detail::unmove(std::forward<F>(f)),
+    task<spawn_result> async_spawn(const detail::request_view& wanted, F&& f, OnDrop&& on_drop = {},
+                                   call_site where = call_site::current()) {
+        return offer_later(detail::copy_of(wanted), where, detail::unmove(std::forward<F>(f)),
                            detail::unmove(std::forward<OnDrop>(on_drop)));
     }
 
@@ -308,12 +324,12 @@ private:
     }
 
     template <class F, class OnDrop>
-    task<spawn_result> offer_later(request kept, F f, OnDrop on_drop) {
+    task<spawn_result> offer_later(request kept, call_site where, F f, OnDrop on_drop) {
         const auto make = [&]() -> detail::task_record* {
             return detail::make_recycled<detail::closure_task<F, OnDrop>>(std::move(f),
                                                                           std::move(on_drop));
         };
-        const detail::request_view wanted = kept;
+        const detail::request_view wanted = detail::request_view(kept).made_at(where);
         refusal verdict = submit(wanted, {.how = detail::wait_mode::brief}, make);
         if (verdict == refusal::full) verdict = co_await submit_async(wanted, make);
         co_return spawn_result(verdict);

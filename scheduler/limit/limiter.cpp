@@ -49,9 +49,9 @@ void permit::release() noexcept {
     if (issuer) issuer->release({.request = request_, .held = true});
 }
 
-permit limiter::try_acquire(const detail::request_view& wanted) const {
+permit limiter::try_acquire(const detail::request_view& wanted, call_site where) const {
     detail::gate::check(wanted);
-    detail::pending_request request(*gate_, wanted, false);
+    detail::pending_request request(*gate_, wanted.made_at(where), false);
     refusal verdict = request.screen();
     if (verdict == refusal::none) {
         verdict = wanted.stop.stop_requested() ? refusal::cancelled

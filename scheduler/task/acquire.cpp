@@ -9,19 +9,20 @@
 
 namespace tollgate {
 
-permit limiter::acquire(const detail::request_view& wanted) const {
-    permit result = try_acquire_until({}, wanted);
+permit limiter::acquire(const detail::request_view& wanted, call_site where) const {
+    permit result = try_acquire_until({}, wanted, where);
     if (!result) throw result.error();
     return result;
 }
 
-permit limiter::try_acquire_until(deadline until, const detail::request_view& wanted) const {
+permit limiter::try_acquire_until(deadline until, const detail::request_view& wanted,
+                                  call_site where) const {
     const bool is_usual =
         wanted.weight == 1 && wanted.priority == 0 && !wanted.stop.stop_possible();
     if (is_usual && gate_->try_acquire_one(detail::caching::off)) return admitted(1);
 
     detail::gate::check(wanted);
-    detail::pending_request request(*gate_, wanted, !until.is_never());
+    detail::pending_request request(*gate_, wanted.made_at(where), !until.is_never());
     refusal verdict = request.screen();
     if (verdict == refusal::none) {
         verdict = wanted.stop.stop_requested() ? refusal::cancelled

@@ -114,20 +114,21 @@ task<bool> semaphore::async_acquire_until(std::int64_t count, deadline until,
     co_return verdict == refusal::none;
 }
 
-task<permit> limiter::async_acquire(const detail::request_view& wanted) const {
+task<permit> limiter::async_acquire(const detail::request_view& wanted, call_site where) const {
     detail::gate::check(wanted);
-    return acquire_later(*this, detail::copy_of(wanted), {}, true);
+    return acquire_later(*this, detail::copy_of(wanted), where, {}, true);
 }
 
-task<permit> limiter::async_try_acquire_until(deadline until,
-                                              const detail::request_view& wanted) const {
+task<permit> limiter::async_try_acquire_until(deadline until, const detail::request_view& wanted,
+                                              call_site where) const {
     detail::gate::check(wanted);
-    return acquire_later(*this, detail::copy_of(wanted), until, false);
+    return acquire_later(*this, detail::copy_of(wanted), where, until, false);
 }
 
-task<permit> limiter::acquire_later(limiter self, request kept, deadline until, bool throws) {
+task<permit> limiter::acquire_later(limiter self, request kept, call_site where, deadline until,
+                                    bool throws) {
     detail::gate& gate = *self.gate_;
-    const detail::request_view wanted = kept;
+    const detail::request_view wanted = detail::request_view(kept).made_at(where);
     detail::pending_request asked(gate, wanted, !until.is_never());
     refusal verdict = asked.screen();
     if (verdict == refusal::none) {
