@@ -21,6 +21,10 @@ endif()
 
 add_library(tollgate
     ${back_end}
+    flow/numeric.cpp
+    flow/race.cpp
+    flow/retry.cpp
+    flow/sort.cpp
     platform/posix.cpp
     platform/stack.cpp
     platform/thread.cpp

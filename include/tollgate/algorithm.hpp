@@ -126,6 +126,40 @@ task<> store_result(task<T> work, std::optional<Output>& slot) {
     slot.emplace(co_await work);
 }
 
+template <class Range, class F>
+task_record* task_for(held_item<Range>&& held, F& f) {
+    return detail::make_task([&f, held = std::move(held)]() mutable { return held.pass_to(f); });
+}
+
+/// The results of a transform, in the order in which their tasks were made.
+template <class Output>
+class result_places {
+public:
+    template <class Range, class F>
+    task_record* task_for(held_item<Range>&& held, F& f) {
+        return detail::make_task(
+            [&f, &slot = places_.emplace_back(), held = std::move(held)]() mutable {
+                if constexpr (item_coroutine<F, Range>) {
+                    return detail::store_result(held.pass_to(f), slot);
+                } else {
+                    slot.emplace(held.pass_to(f));
+                }
+            });
+    }
+
+    std::vector<Output> take() {
+        std::vector<Output> results;
+        results.reserve(places_.size());
+        for (std::optional<Output>& slot : places_) {
+            if (slot) results.push_back(std::move(*slot));
+        }
+        return results;
+    }
+
+private:
+    std::deque<std::optional<Output>> places_;  // grows without moving what the tasks write to
+};
+
 /// Whether a loop's tasks can take the next item themselves.
 template <class Range, class F, class Describe>
 concept self_serving =
@@ -198,6 +232,13 @@ private:
     std::optional<output_t<F, Range>> result_;
 };
 
+template <class Range, class F, class Sink>
+task_record* streamed_task_for(gated_loop& loop, held_item<Range>&& held, F& f, Sink& sink) {
+    auto* task = make_recycled<streamed_item<Range, F, Sink>>(loop, std::move(held), f, sink);
+    loop.append(*task);
+    return task;
+}
+
 }  // namespace detail
 
 /// A function of an item, and perhaps of a std::stop_token after it.
@@ -229,8 +270,7 @@ void for_each(Range&& range, const limit_or_limiter& limit, F&& f,
         detail::gated_loop loop(limit.get(), options);
         loop.run([&] {
             detail::spawn_each<Range>(loop, range, describe, [&](detail::held_item<Range>&& held) {
-                return detail::make_task(
-                    [&f, held = std::move(held)]() mutable { return held.pass_to(f); });
+                return detail::task_for(std::move(held), f);
             });
         });
     }
@@ -253,27 +293,14 @@ template <std::ranges::input_range Range, item_function<Range> F,
                                                                 F&& f,
                                                                 const group_options& options = {},
                                                                 Describe describe = {}) {
-    using output = detail::output_t<F, Range>;
-    std::deque<std::optional<output>> places;  // grows without moving what the tasks write to
+    detail::result_places<detail::output_t<F, Range>> results;
     detail::gated_loop loop(limit.get(), options);
     loop.run([&] {
         detail::spawn_each<Range>(loop, range, describe, [&](detail::held_item<Range>&& held) {
-            return detail::make_task(
-                [&f, &slot = places.emplace_back(), held = std::move(held)]() mutable {
-                    if constexpr (detail::item_coroutine<F, Range>) {
-                        return detail::store_result(held.pass_to(f), slot);
-                    } else {
-                        slot.emplace(held.pass_to(f));
-                    }
-                });
+            return results.task_for(std::move(held), f);
         });
     });
-    std::vector<output> results;
-    results.reserve(places.size());
-    for (std::optional<output>& slot : places) {
-        if (slot) results.push_back(std::move(*slot));
-    }
-    return results;
+    return results.take();
 }
 
 /// As for_each(), and hands each result to `sink`, in the order of the range and one at a time. An
@@ -298,14 +325,10 @@ void transform(Range&& range, const limit_or_limiter& limit, F&& f, Sink&& sink,
         const auto size = static_cast<std::size_t>(std::ranges::size(range));
         if (detail::stream_indices(size, limit.get(), options, {make, compute})) return;
     }
-    using item =
-        detail::streamed_item<Range, std::remove_reference_t<F>, std::remove_reference_t<Sink>>;
     detail::gated_loop loop(limit.get(), options, true);
     loop.run([&] {
         detail::spawn_each<Range>(loop, range, describe, [&](detail::held_item<Range>&& held) {
-            item* task = detail::make_recycled<item>(loop, std::move(held), f, sink);
-            loop.append(*task);
-            return task;
+            return detail::streamed_task_for(loop, std::move(held), f, sink);
         });
     });
 }

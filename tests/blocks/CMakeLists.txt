@@ -1,6 +1,11 @@
 tollgate_add_suite(tollgate-blocks
+    async_loops_test.cpp
     future_test.cpp
-    join_test.cpp)
+    join_test.cpp
+    numeric_test.cpp
+    race_test.cpp
+    retry_test.cpp
+    sort_test.cpp)
 target_link_libraries(tollgate-blocks PRIVATE tollgate-test-support)
 
 # Optimising coroutines takes far longer than running them.

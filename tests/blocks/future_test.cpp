@@ -4,15 +4,10 @@
 #include <stdexcept>
 #include <vector>
 
-#include "coroutines/helpers.hpp"
+#include "blocks/helpers.hpp"
 
 namespace tollgate::test {
 namespace {
-
-task<std::unique_ptr<int>> boxed_after_nap(int value) {
-    co_await nap();
-    co_return std::make_unique<int>(value);
-}
 
 POOL_TEST("get() of a coroutine returns with its permit back and its closure gone", pools::all) {
     const limiter gate = limiter::fixed(1);

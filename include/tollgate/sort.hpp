@@ -1,0 +1,145 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <iterator>
+#include <ranges>
+#include <type_traits>
+#include <utility>
+
+#include <tollgate/numeric.hpp>
+
+namespace tollgate {
+
+namespace detail {
+
+/// The inner loops of a sort, over positions. scheduler/flow/sort.cpp has the algorithm.
+///
+/// They move elements only by swapping two, and each checks its own bounds. So whatever the
+/// comparison throws or answers, the range holds the same elements afterwards.
+class TOLLGATE_API sort_steps {
+public:
+    /// What a partition puts first.
+    enum class bound : bool { below_pivot, up_to_pivot };
+
+    [[nodiscard]] virtual bool less(std::size_t a, std::size_t b) = 0;
+    [[nodiscard]] virtual std::size_t median(std::size_t a, std::size_t b, std::size_t c) = 0;
+    [[nodiscard]] virtual bool is_sorted(std::size_t first, std::size_t last) = 0;
+
+    /// Swaps two runs that do not overlap.
+    virtual void swap(std::size_t a, std::size_t b, std::size_t count) = 0;
+
+    /// Returns where the second part starts. The pivot lies outside these positions.
+    [[nodiscard]] virtual std::size_t partition(std::size_t first, std::size_t last,
+                                                std::size_t pivot, bound front) = 0;
+
+    virtual void insertion_sort(std::size_t first, std::size_t last) = 0;
+
+protected:
+    ~sort_steps() = default;
+};
+
+TOLLGATE_API void run_sort(sort_steps& steps, std::size_t size);
+
+template <class Iterator, class Less>
+class sort_of final : public sort_steps {
+public:
+    sort_of(Iterator start, Less less) : start_(start), less_(less) {}
+
+private:
+    using element = std::iter_value_t<Iterator>;
+
+    bool less(std::size_t a, std::size_t b) override { return less_(*at(a), *at(b)); }
+
+    std::size_t median(std::size_t a, std::size_t b, std::size_t c) override {
+        const bool a_below_b = less(a, b);
+        const std::size_t b_or_c = less(b, c) == a_below_b ? b : c;
+        return less(a, c) == a_below_b ? b_or_c : a;
+    }
+
+    bool is_sorted(std::size_t first, std::size_t last) override {
+        // With no early exit the loop can be vectorized. The library asks about short runs.
+        unsigned descents = 0;
+        for (Iterator each = at(first), end = at(last - 1); each != end; ++each) {
+            descents |= less_(each[1], *each) ? 1U : 0U;
+        }
+        return descents == 0;
+    }
+
+    void swap(std::size_t a, std::size_t b, std::size_t count) override {
+        std::ranges::swap_ranges(at(a), at(a + count), at(b), at(b + count));
+    }
+
+    std::size_t partition(std::size_t first, std::size_t last, std::size_t pivot,
+                          bound front) override {
+        std::conditional_t<register_sized<element>, element, element&> value = *at(pivot);
+        const Iterator middle =
+            front == bound::below_pivot
+                ? partition_by(at(first), at(last), [&](element& e) { return less_(e, value); })
+                : partition_by(at(first), at(last), [&](element& e) { return !less_(value, e); });
+        return static_cast<std::size_t>(middle - start_);
+    }
+
+    /// Lomuto's scheme, swapping every element whatever the answer. On small elements that costs
+    /// less than the branch would, which goes the wrong way half the time.
+    template <class GoesFirst>
+        requires register_sized<element>
+    static Iterator partition_by(Iterator first, Iterator last, GoesFirst goes_first) {
+        for (Iterator each = first; each != last; ++each) {
+            const bool is_first = goes_first(*each);
+            std::ranges::iter_swap(first, each);
+            first += is_first ? 1 : 0;
+        }
+        return first;
+    }
+    template <class GoesFirst>
+    static Iterator partition_by(Iterator first, Iterator last, GoesFirst goes_first) {
+        return std::ranges::partition(first, last, goes_first).begin();
+    }
+
+    void insertion_sort(std::size_t first, std::size_t last) override {
+        const Iterator front = at(first);
+        for (Iterator next = front + 1, end = at(last); next < end; ++next) {
+            for (Iterator each = next; each != front && less_(*each, each[-1]); --each) {
+                std::ranges::iter_swap(each, each - 1);
+            }
+        }
+    }
+
+    [[nodiscard]] Iterator at(std::size_t position) const {
+        return start_ + static_cast<std::iter_difference_t<Iterator>>(position);
+    }
+
+    const Iterator start_;
+    const Less less_;
+};
+
+}  // namespace detail
+
+/// Sorts in place, in parallel, as std::ranges::sort does: equal elements end in no set order.
+/// `less` and `project` are called from several threads at once. It takes O(n log n) steps for any
+/// input, and allocates nothing.
+///
+/// If `less` throws, or the enclosing group is cancelled, it rethrows or throws admission_error,
+/// and the range has all its elements in some order.
+template <std::ranges::random_access_range Range, class Less = std::ranges::less,
+          class Project = std::identity>
+    requires detail::separate_elements<std::ranges::iterator_t<Range>> &&
+             std::sortable<std::ranges::iterator_t<Range>, Less, Project>
+void parallel_sort(Range&& range, Less less = {}, Project project = {}) {
+    detail::sort_of steps(std::ranges::begin(range), [&](auto& a, auto& b) -> bool {
+        return std::invoke(less, std::invoke(project, a), std::invoke(project, b));
+    });
+    detail::run_sort(steps, static_cast<std::size_t>(std::ranges::distance(range)));
+}
+
+template <detail::separate_elements Iterator, class Less = std::ranges::less,
+          class Project = std::identity>
+    requires std::sortable<Iterator, Less, Project>
+void parallel_sort(Iterator first, Iterator last, Less less = {}, Project project = {}) {
+    tollgate::parallel_sort(std::ranges::subrange(first, last), std::move(less),
+                            std::move(project));
+}
+
+}  // namespace tollgate
