@@ -49,6 +49,7 @@ add_executable(tollgate-bench
     runner.cpp
     settings.cpp
     peers/onetbb.cpp
+    peers/onetbb_numeric.cpp
     peers/semaphores.cpp
     peers/serial.cpp
     peers/tollgate_asio.cpp
@@ -57,6 +58,7 @@ add_executable(tollgate-bench
     peers/tollgate_gate.cpp
     peers/tollgate_growth.cpp
     peers/tollgate_limiters.cpp
+    peers/tollgate_numeric.cpp
     peers/tollgate_pool.cpp
     rows/catalogue.cpp
     rows/contention.cpp
@@ -66,6 +68,7 @@ add_executable(tollgate-bench
     rows/footprint.cpp
     rows/fork_join.cpp
     rows/growth.cpp
+    rows/numeric.cpp
     rows/redis.cpp
     rows/strategies.cpp
     rows/sweeps.cpp
