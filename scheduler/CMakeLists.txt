@@ -21,7 +21,14 @@ endif()
 
 add_library(tollgate
     ${back_end}
+    flow/channel.cpp
+    flow/flow_limit.cpp
+    flow/graph.cpp
+    flow/graph_plan.cpp
+    flow/graph_runners.cpp
+    flow/graph_tickets.cpp
     flow/numeric.cpp
+    flow/pipeline.cpp
     flow/race.cpp
     flow/retry.cpp
     flow/sort.cpp

@@ -104,12 +104,29 @@ struct unit_request {
     }
 };
 
+/// A range whose reads may wait for ever. Given a token, its iterator throws admission_error once
+/// that has fired, and its async_fetch() waits for the next item on no thread.
+template <class Range>
+concept waiting_range = requires(Range& range, const std::stop_token& stop) {
+    { range.begin(stop).async_fetch() } -> std::same_as<task<>>;
+};
+
+/// So that an error, a token or a deadline ends a loop that is waiting for its input.
+template <class Range>
+auto begin_for(gated_loop& loop, Range& range) {
+    if constexpr (waiting_range<Range>) {
+        return range.begin(loop.stop_token());
+    } else {
+        return std::ranges::begin(range);
+    }
+}
+
 /// Reads the range one item at a time, and spawns the task that `make` builds for each.
 template <class Range, class Describe, class Make>
 void spawn_each(gated_loop& loop, std::remove_reference_t<Range>& range, Describe& describe,
                 Make make) {
     const auto end = std::ranges::end(range);
-    for (auto at = std::ranges::begin(range); at != end; ++at) {
+    for (auto at = detail::begin_for(loop, range); at != end; ++at) {
         held_item<Range> held{static_cast<item_t<Range>>(*at)};
         const auto& wanted = std::invoke(describe, std::as_const(held.item));
         if (!loop.spawn(wanted, [&]() -> task_record* { return make(std::move(held)); })) return;

@@ -36,7 +36,7 @@ struct async_loop {
     /// As spawn_each(), and then waits.
     template <class Make>
     task<> run(gated_loop& loop, Make make) {
-        auto at = std::ranges::begin(range);
+        auto at = detail::begin_for(loop, range);
         const auto end = std::ranges::end(range);
         std::optional<held_item<Range>> held;
         request wanted;
@@ -48,7 +48,16 @@ struct async_loop {
             return wanted;
         };
         const auto make_next = [&]() -> task_record* { return make(std::move(*held)); };
-        co_await loop.async_run(next, make_next);
+        const auto fetch = [&] {
+            if constexpr (waiting_range<Range>) {
+                if (held) ++at;
+                held.reset();
+                return std::optional(at.async_fetch());
+            } else {
+                return std::optional<task<>>();
+            }
+        };
+        co_await loop.async_run(fetch, next, make_next);
     }
 
     Range range;

@@ -2,15 +2,18 @@
 
 #include <tollgate/algorithm.hpp>
 #include <tollgate/async_algorithm.hpp>
+#include <tollgate/channel.hpp>
 #include <tollgate/deadline.hpp>
 #include <tollgate/error_handler.hpp>
 #include <tollgate/errors.hpp>
 #include <tollgate/future.hpp>
+#include <tollgate/graph.hpp>
 #include <tollgate/join.hpp>
 #include <tollgate/limiter.hpp>
 #include <tollgate/numeric.hpp>
 #include <tollgate/parallel.hpp>
 #include <tollgate/per_thread.hpp>
+#include <tollgate/pipeline.hpp>
 #include <tollgate/race.hpp>
 #include <tollgate/request.hpp>
 #include <tollgate/retry.hpp>

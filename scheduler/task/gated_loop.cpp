@@ -69,10 +69,17 @@ bool gated_loop::spawn(const request_view& wanted, task_maker make) {
     }
 }
 
-task<> gated_loop::async_run(function_ref<std::optional<request_view>()> next, task_maker make) {
+std::stop_token gated_loop::stop_token() {
+    return access::group_of(group_).stop_token();
+}
+
+task<> gated_loop::async_run(function_ref<std::optional<task<>>()> fetch,
+                             function_ref<std::optional<request_view>()> next, task_maker make) {
     group& home = access::group_of(group_);
     try {
         for (bool goes_on = true; goes_on;) {
+            const std::optional<task<>> input = fetch();
+            if (input) co_await *input;
             const std::optional<request_view> wanted = next();
             if (!wanted) break;
             const request_view asked = adjusted(*wanted);

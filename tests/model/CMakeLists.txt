@@ -4,14 +4,14 @@ find_path(TOLLGATE_RELACY_DIR relacy/relacy.hpp REQUIRED)
 
 # The library's own sources, less the system's side of the seam, which system.cpp stands in for.
 get_target_property(shipped tollgate SOURCES)
-list(FILTER shipped INCLUDE REGEX "^(sync|limit|pool|task)/|/stack\\.cpp$")
+list(FILTER shipped INCLUDE REGEX "^(sync|limit|pool|task)/|/(stack|channel)\\.cpp$")
 list(FILTER shipped EXCLUDE REGEX "/spin_lock\\.cpp$")
 # No check runs a loop, when_all or per_thread.
 list(FILTER shipped EXCLUDE REGEX "^task/(.*loop|index_.*|sequencer|when_all|thread_number)\\.cpp$")
 list(TRANSFORM shipped PREPEND ${PROJECT_SOURCE_DIR}/scheduler/)
 
-set(suites litmus semaphore credit policy completion coroutine deque lane idle pool waiting
-    group backlog track lending cancellation)
+set(suites litmus semaphore credit policy completion coroutine channel deque lane idle pool
+    waiting group backlog track lending cancellation)
 list(TRANSFORM suites APPEND _checks.cpp OUTPUT_VARIABLE checks)
 
 add_library(tollgate-model-library OBJECT ${shipped} system.cpp)

@@ -60,7 +60,12 @@ public:
 
     /// As run(), for a coroutine. It spawns what `make` builds for as long as `next` gives a
     /// request.
-    task<> async_run(function_ref<std::optional<request_view>()> next, task_maker make);
+    /// `fetch` comes before each `next`, and may give a task to be awaited first.
+    task<> async_run(function_ref<std::optional<task<>>()> fetch,
+                     function_ref<std::optional<request_view>()> next, task_maker make);
+
+    /// Before the loop has ended. It fires if the loop is cancelled.
+    [[nodiscard]] std::stop_token stop_token();
 
     /// For `make`: puts an outlet next in the output.
     void append(outlet& added) noexcept;
