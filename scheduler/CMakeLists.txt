@@ -38,6 +38,8 @@ add_library(tollgate
     sync/wait_group.cpp
     sync/counter.cpp
     sync/errors.cpp
+    sync/listing.cpp
+    sync/quoting.cpp
     sync/semaphore.cpp
     sync/sleeper.cpp
     sync/spin_lock.cpp

@@ -100,6 +100,13 @@ struct scheduler_stats {
     std::int64_t steals = 0;  ///< Times that a thread took work from another's deque.
     std::int64_t sleeps = 0;  ///< Times that a thread ran out of work.
     std::int64_t stalls = 0;  ///< Seats taken from threads found asleep inside a task.
+
+    // What it is doing now. These are exact while it is at rest or stuck.
+
+    std::int64_t queued = 0;     ///< Jobs that are ready, and wait for a thread.
+    int running = 0;             ///< Threads in a task, with callers that are working for it.
+    int blocked = 0;             ///< Threads asleep in a task: in this library, or found to be.
+    std::int64_t suspended = 0;  ///< Coroutines that wait on no thread.
 };
 
 /// A work-stealing pool.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -77,6 +78,9 @@ public:
 
     [[nodiscard]] bool looks_empty() const noexcept {
         return size(top_.load(order::relaxed), bottom_.load(order::relaxed)) <= 0;
+    }
+    [[nodiscard]] std::int32_t length() const noexcept {
+        return std::max(size(top_.load(order::relaxed), bottom_.load(order::relaxed)), 0);
     }
     [[nodiscard]] bool has_plenty() const noexcept {
         return size(top_.load(order::relaxed), bottom_.load(order::relaxed)) >= plenty;

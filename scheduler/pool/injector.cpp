@@ -163,6 +163,17 @@ bool injector::looks_empty(const producer& one) noexcept {
     return one.jobs.looks_empty() && one.bundles.load(order::relaxed) <= 0;
 }
 
+std::int64_t injector::size() const noexcept {
+    std::int64_t jobs = 0;
+    // Acquire: pairs with borrow().
+    for (const producer* each = producers_.load(order::acquire); each != nullptr;
+         each = each->next) {
+        jobs += static_cast<std::int64_t>(each->jobs.size()) +
+                (each->bundles.load(order::relaxed) * std::int64_t{bundle_size});
+    }
+    return std::max<std::int64_t>(jobs, 0);
+}
+
 bool injector::looks_empty() const noexcept {
     // Acquire: pairs with borrow().
     for (const producer* each = producers_.load(order::acquire); each != nullptr;

@@ -52,6 +52,9 @@ public:
     /// For a producer: its oldest job, if that is still in its lane.
     [[nodiscard]] static job* take_back(producer& mine) noexcept;
 
+    /// For statistics. It takes each bundle to be full, as nearly all are.
+    [[nodiscard]] std::int64_t size() const noexcept;
+
     [[nodiscard]] bool looks_empty() const noexcept;
     [[nodiscard]] static bool looks_empty(const producer& one) noexcept;
 

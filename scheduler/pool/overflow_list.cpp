@@ -19,6 +19,7 @@ void overflow_list::put(std::size_t list, job& work) noexcept {
     const std::lock_guard guard(lock_);
     const bool was_empty = lists_[list].is_empty();
     lists_[list].put(work, depth);
+    ++size_;
     if (was_empty) publish(stocked_.load(order::relaxed) | bit(list));
 }
 
@@ -78,7 +79,13 @@ bool overflow_list::release_held(filter wanted, std::size_t reach) noexcept {
     return has_released;
 }
 
+std::int64_t overflow_list::size() const noexcept {
+    const std::lock_guard guard(lock_);
+    return size_;
+}
+
 job* overflow_list::note_taken(std::size_t list, job* taken) noexcept {
+    --size_;
     if (lists_[list].is_empty()) publish(stocked_.load(order::relaxed) & ~bit(list));
     return taken;
 }

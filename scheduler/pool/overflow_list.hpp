@@ -60,6 +60,9 @@ public:
     /// the awaited list. False if there is none.
     [[nodiscard]] bool release_held(filter wanted, std::size_t reach) noexcept;
 
+    /// Held or not.
+    [[nodiscard]] std::int64_t size() const noexcept;
+
     [[nodiscard]] bool looks_empty() const noexcept { return open_.load(order::relaxed) == 0; }
     [[nodiscard]] bool has_resumed() const noexcept {
         return (open_.load(order::relaxed) & bit(resumed)) != 0;
@@ -90,7 +93,8 @@ private:
     atomic<set> open_;  // stocked and not closed
     atomic<set> stocked_;
     [[maybe_unused]] line_gap gap_;
-    spin_lock lock_;
+    mutable spin_lock lock_;
+    std::int64_t size_ = 0;
     set closed_ = 0;
     std::array<depth_queue, deferred + 1> lists_{};
 };

@@ -14,6 +14,7 @@
 #include "pool/monitor.hpp"
 #include "pool/producer_handle.hpp"
 #include "sync/errors.hpp"
+#include "sync/quoting.hpp"
 #include "sync/sleeper.hpp"
 
 namespace tollgate {
@@ -69,6 +70,7 @@ std::shared_ptr<pool> pool::start(scheduler_options options, platform::cpu_mask 
     });
 
     self.lease_ = lease;
+    self.listed_.begin(self);
     self.starting_.add(self.options_.workers);
     for (int i = 0; i < self.options_.workers; ++i) self.add_thread();
     if (self.has_monitor()) {
@@ -182,6 +184,7 @@ void pool::reap() noexcept {
 }
 
 void pool::shut_down() noexcept {
+    listed_.end();
     idle_.stop();
     producer_handle::forget_stopped_pools();
     if (const worker* self = worker::current(); self != nullptr && &self->home() == this) return;
@@ -268,7 +271,10 @@ void pool::call_hook(const thread_hook& hook, int number) const noexcept {
 
 void pool::report(const std::exception_ptr& error) const noexcept {
     if (options_.on_unhandled_error) return options_.on_unhandled_error(error);
-    const std::string text = "tollgate: nobody collected this error: " + describe(error) + "\n";
+    const std::string place =
+        options_.name.empty() ? "" : " (in pool " + quoted_text(options_.name.view()) + ")";
+    const std::string text =
+        "tollgate: nobody collected this error: " + describe(error) + place + "\n";
     std::ignore = std::fputs(text.c_str(), stderr);
     std::terminate();
 }
@@ -283,7 +289,13 @@ scheduler_stats pool::stats() const noexcept {
         total.tasks += shown.started.load(order::relaxed);
         total.steals += shown.steals.load(order::relaxed);
         total.sleeps += shown.sleeps.load(order::relaxed);
+        total.suspended += shown.suspended.load(order::relaxed);
+        total.queued += each.queued();
+        if (shown.is_in_task()) ++(each.is_blocked() ? total.blocked : total.running);
     }
+    total.queued += injector_.size() + overflow_.size();
+    total.suspended =
+        std::max<std::int64_t>(total.suspended + suspended_elsewhere_.load(order::relaxed), 0);
     return total;
 }
 

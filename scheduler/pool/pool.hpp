@@ -18,6 +18,7 @@
 #include "pool/timers.hpp"
 #include "pool/worker.hpp"
 #include "pool/yielder.hpp"
+#include "sync/listing.hpp"
 #include "sync/wait_group.hpp"
 
 namespace tollgate::detail {
@@ -114,6 +115,16 @@ public:
     /// they pair with is_idle().
     void begin_postponement() noexcept { postponements_begun_.fetch_add(1, order::seq_cst); }
     void end_postponement() noexcept { postponements_ended_.fetch_add(1, order::seq_cst); }
+
+    /// For statistics: a coroutine has suspended, with 1, or has been woken, with -1.
+    void count_suspended(int delta) noexcept {
+        worker* const self = worker::current();
+        if (self != nullptr && &self->home() == this) [[likely]] {
+            atomic<std::int64_t>& own = self->shown.suspended;
+            return own.store(own.load(order::relaxed) + delta, order::relaxed);
+        }
+        suspended_elsewhere_.fetch_add(delta, order::relaxed);
+    }
 
     /// Hands an error that nobody collected to the user's handler.
     void report(const std::exception_ptr& error) const noexcept;
@@ -272,6 +283,7 @@ private:
     atomic<std::uint64_t> postponements_ended_;
     atomic<int> peak_threads_;
     atomic<std::int64_t> stalls_;
+    atomic<std::int64_t> suspended_elsewhere_;
     atomic<bool> refused_a_thread_;
     wait_group starting_;
 
@@ -283,6 +295,8 @@ private:
     std::vector<std::unique_ptr<worker>> workers_;
     std::vector<std::size_t> reusable_;  // indices of workers that have no thread
     platform::thread monitor_;
+
+    listing<pool> listed_;
 };
 
 template <std::derived_from<scope> Scope>

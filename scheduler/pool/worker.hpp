@@ -61,7 +61,8 @@ public:
         atomic<std::int64_t> roots;  ///< Visits, and jobs begun with no task beneath them.
         atomic<std::int64_t> steals;
         atomic<std::int64_t> sleeps;
-        atomic<bool> is_bounded;  ///< Whether only so many tasks like its own can block.
+        atomic<std::int64_t> suspended;  ///< Coroutines that it has suspended, less those it woke.
+        atomic<bool> is_bounded;         ///< Whether only so many tasks like its own can block.
         atomic<interloper> let_by_as;
         atomic<bool> is_paused;        ///< Whether it sleeps at a checkpoint.
         atomic<bool> queues_injected;  ///< Whether its run queue came from the injector.
@@ -188,6 +189,16 @@ public:
 
     [[nodiscard]] bool has_nothing_to_steal() const noexcept {
         return deque_.looks_empty() && run_queue_.looks_empty();
+    }
+
+    [[nodiscard]] std::int64_t queued() const noexcept {
+        return deque_.length() + static_cast<std::int64_t>(run_queue_.size());
+    }
+
+    /// Whether it is in a task, and in a wait or without its seat.
+    [[nodiscard]] bool is_blocked() const noexcept {
+        return shown.is_in_task() &&
+               (!is_counted() || shown.dozing_on.load(order::relaxed) != nullptr);
     }
 
     /// Whether it has jobs that it will not run until it is given a seat again.

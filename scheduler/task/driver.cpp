@@ -35,11 +35,22 @@ void driver_link::suspend(resumable waiting) noexcept {
 
 void driver_link::wake() noexcept {
     auto& self = static_cast<driver&>(*this);
-    if (self.suspension_.let_go()) self.home_.resume(self);
+    if (!self.suspension_.let_go()) return;
+    self.home_.count_suspended(-1);
+    self.home_.resume(self);
 }
 
 void driver::wake_as_last_child() noexcept {
-    if (suspension_.let_go()) post();
+    if (!suspension_.let_go()) return;
+    home_.count_suspended(-1);
+    post();
+}
+
+bool driver::step_off() noexcept {
+    home_.count_suspended(1);
+    if (!suspension_.let_go()) return false;
+    home_.count_suspended(-1);
+    return true;
 }
 
 void driver::post() noexcept {
@@ -69,7 +80,7 @@ void driver::run() noexcept {
         }
         if (is_suspended) [[unlikely]] {
             is_suspended = false;
-            is_ours = suspension_.let_go();
+            is_ours = step_off();
         }
     }
     if (self != nullptr) self->coroutine = outer;

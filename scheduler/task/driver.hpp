@@ -85,6 +85,9 @@ protected:
 private:
     friend class driver_link;
 
+    /// For its loop, once it has suspended. True if it has been woken already.
+    [[nodiscard]] bool step_off() noexcept;
+
     /// Gives a driver of its own to a child that this one offered.
     [[nodiscard]] driver& split_off(branch& child) const noexcept;
 

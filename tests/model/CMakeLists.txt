@@ -5,7 +5,7 @@ find_path(TOLLGATE_RELACY_DIR relacy/relacy.hpp REQUIRED)
 # The library's own sources, less the system's side of the seam, which system.cpp stands in for.
 get_target_property(shipped tollgate SOURCES)
 list(FILTER shipped INCLUDE REGEX "^(sync|limit|pool|task)/|/(stack|channel)\\.cpp$")
-list(FILTER shipped EXCLUDE REGEX "/spin_lock\\.cpp$")
+list(FILTER shipped EXCLUDE REGEX "/(spin_lock|listing)\\.cpp$")
 # No check runs a loop, when_all or per_thread.
 list(FILTER shipped EXCLUDE REGEX "^task/(.*loop|index_.*|sequencer|when_all|thread_number)\\.cpp$")
 list(TRANSFORM shipped PREPEND ${PROJECT_SOURCE_DIR}/scheduler/)

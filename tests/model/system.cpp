@@ -15,6 +15,7 @@
 #include "platform/cpus.hpp"
 #include "platform/probe.hpp"
 #include "platform/thread.hpp"
+#include "sync/listing.hpp"
 #include "sync/spin_lock.hpp"
 #include "task/when_all.hpp"
 
@@ -127,6 +128,9 @@ driver& driver::split_off(branch& /*child*/) const noexcept {
 resumable all_of::await_the_rest(driver& /*parent*/) noexcept {
     std::abort();
 }
+
+void basic_listing::link(const void* /*kind*/, void* /*object*/) noexcept {}  // no check dumps
+void basic_listing::unlink() noexcept {}
 
 void all_of::choose_error() noexcept {
     std::abort();
