@@ -4,6 +4,8 @@
 #include <new>
 #include <utility>
 
+#include "limit/wrapping.hpp"
+
 namespace tollgate::detail {
 namespace {
 
@@ -20,11 +22,6 @@ constexpr std::int64_t settled_at(std::int64_t ceiling) noexcept {
 }
 constexpr std::int64_t ceiling_in(std::int64_t granted) noexcept {
     return granted / 2;
-}
-
-/// How far one wrapping count is ahead of another.
-constexpr std::int64_t lead_of(std::uint64_t count, std::uint64_t other) noexcept {
-    return static_cast<std::int64_t>(count - other);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "platform/address_hash.hpp"
 #include "platform/atomic.hpp"
 #include "platform/thread.hpp"
 
@@ -144,9 +145,7 @@ private:
     using table = std::array<atomic<slot*>, table_size>;
 
     [[nodiscard]] static std::size_t place_of(const void* holder, std::size_t attempt) noexcept {
-        constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-        return (((reinterpret_cast<std::uintptr_t>(holder) * golden_ratio) >> 56U) + attempt) %
-               table_size;
+        return (platform::hash_of(holder, 8) + attempt) % table_size;
     }
     slot* find_slot(const void* self) noexcept;
     static std::int64_t collect(slot& from) noexcept;

@@ -11,6 +11,7 @@
 #include <memory>
 #include <mutex>
 
+#include "platform/address_hash.hpp"
 #include "platform/atomic.hpp"
 
 namespace tollgate::platform {
@@ -49,9 +50,7 @@ union parking_lot {
 constinit parking_lot lot;
 
 bucket& bucket_for(const void* address) noexcept {
-    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;  // Fibonacci hashing
-    const std::uint64_t hash = reinterpret_cast<std::uintptr_t>(address) * golden_ratio;
-    return lot.buckets[hash >> (64 - bucket_bits)];
+    return lot.buckets[hash_of(address, bucket_bits)];
 }
 
 /// Under the bucket's lock, which keeps the sleeper's stack frame alive. False if nobody sleeps.

@@ -88,8 +88,8 @@ void bookmark::depart(bookmark& next, void** fake_frames) noexcept {
         __sanitizer_start_switch_fiber(fake_frames, next.bottom_, next.size_);
     }
     if (__tsan_switch_to_fiber != nullptr) {
-        driver_ = __tsan_get_current_fiber();
-        __tsan_switch_to_fiber(next.driver_, 0);
+        tsan_fiber_ = __tsan_get_current_fiber();
+        __tsan_switch_to_fiber(next.tsan_fiber_, 0);
     }
     if (fake_frames == nullptr) setcontext(there);
     swapcontext(&here, there);
@@ -124,7 +124,7 @@ std::unique_ptr<fiber> fiber::map(std::size_t bytes, body* run, void* argument) 
     made->start_.registers_ = &first;
     made->start_.bottom_ = first.uc_stack.ss_sp;
     made->start_.size_ = usable;
-    if (__tsan_create_fiber != nullptr) made->start_.driver_ = __tsan_create_fiber(0);
+    if (__tsan_create_fiber != nullptr) made->start_.tsan_fiber_ = __tsan_create_fiber(0);
 
     newest_stack = made.get();
     bookmark().switch_to(made->start_);  // it comes straight back
@@ -153,7 +153,7 @@ void fiber::enter() noexcept {
 fiber::~fiber() {
     // It leaves by itself, so that AddressSanitizer frees what it keeps for it.
     if (std::exchange(run_, nullptr) != nullptr) bookmark().switch_to(start());
-    if (start_.driver_ != nullptr) __tsan_destroy_fiber(start_.driver_);
+    if (start_.tsan_fiber_ != nullptr) __tsan_destroy_fiber(start_.tsan_fiber_);
     if (mapping_ == nullptr) return;
     // Its last frames never returned, and g++ 12's runtime would hold them against the next
     // mapping.

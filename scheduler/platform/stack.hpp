@@ -26,7 +26,7 @@ private:
     bookmark* came_from_ = nullptr;
     const void* bottom_ = nullptr;
     std::size_t size_ = 0;
-    void* driver_ = nullptr;
+    void* tsan_fiber_ = nullptr;
 };
 
 /// A further stack for the thread that makes it, with a guard below it.

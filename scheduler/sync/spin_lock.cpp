@@ -3,7 +3,8 @@
 #include <pthread.h>
 
 #include <array>
-#include <cstdint>
+
+#include "platform/address_hash.hpp"
 
 namespace tollgate::detail {
 namespace {
@@ -26,9 +27,7 @@ constinit std::array<stripe, std::size_t{1} << stripe_bits> stripes;
 }  // namespace
 
 spin_lock& lock_for(const void* address) noexcept {
-    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;  // Fibonacci hashing
-    return stripes[(reinterpret_cast<std::uintptr_t>(address) * golden_ratio) >> (64 - stripe_bits)]
-        .lock;
+    return stripes[platform::hash_of(address, stripe_bits)].lock;
 }
 
 }  // namespace tollgate::detail

@@ -56,7 +56,7 @@ private:
     group& home_;
     const function_ref<void(std::size_t)> f_;
     const std::size_t size_;
-    std::stop_source all_started_;  // flushes the producer from the gate
+    std::stop_source all_started_;  // ends the producer's wait at the gate
     atomic<bool> was_cut_short_;
 
     [[maybe_unused]] line_gap gap_;

@@ -39,7 +39,7 @@ private:
     group& home_;
     const stream_steps steps_;
     const std::size_t size_;
-    std::stop_source all_started_;  // flushes the producer from the gate
+    std::stop_source all_started_;  // ends the producer's wait at the gate
     alignas(cache_line) sequencer output_;
 };
 

@@ -3,16 +3,12 @@
 #include <bit>
 #include <utility>
 
+#include "platform/address_hash.hpp"
+
 namespace tollgate::detail {
 namespace {
 
-/// The turns on the way to a gate's node, from the top bit down. An odd multiplier gives no two
-/// gates the same path.
-std::uint64_t path_to(const gate& issuer) noexcept {
-    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    return reinterpret_cast<std::uintptr_t>(&issuer) * golden_ratio;
-}
-
+/// The turns on the way to a gate's node are the bits of its hash, from the top down.
 std::size_t next_turn(std::uint64_t& path) noexcept {
     path = std::rotl(path, 1);
     return path & 1;
@@ -21,7 +17,7 @@ std::size_t next_turn(std::uint64_t& path) noexcept {
 }  // namespace
 
 shared_permit* permit_map::find(const gate& issuer) const noexcept {
-    std::uint64_t path = path_to(issuer);
+    std::uint64_t path = platform::hash_of(&issuer);
     const node* each = root_.get();
     while (each != nullptr && each->issuer != &issuer) each = each->below[next_turn(path)].get();
     shared_permit* const found = each != nullptr ? each->permit.get() : nullptr;
@@ -29,7 +25,7 @@ shared_permit* permit_map::find(const gate& issuer) const noexcept {
 }
 
 void permit_map::set(const gate& issuer, std::shared_ptr<shared_permit> permit) {
-    std::uint64_t path = path_to(issuer);
+    std::uint64_t path = platform::hash_of(&issuer);
     for (std::shared_ptr<const node>* link = &root_;;) {
         const auto copy = std::make_shared<node>(*link ? **link : node{&issuer, {}, {}});
         *link = copy;
