@@ -72,6 +72,11 @@ public:
 
         /// How long try_acquire and try_spawn may sleep while its answer is pending().
         std::chrono::nanoseconds answer_time{};
+
+        /// If true, a task's release() may be put off until the limiter next needs room or is
+        /// examined, and be called by that thread. It must then not call wake(). This keeps the
+        /// strategy's state on one core, which matters for tiny tasks.
+        bool defers = false;
     };
 
     /// A request, as one link sees it.

@@ -76,6 +76,7 @@ chain::chain(std::vector<chain_link> links, listener* woken)
         is_keyed_ |= about.keyed;
         is_timed_ |= about.timed;
         learns_ |= about.learns;
+        defers_ &= about.defers;
         answer_time_ += about.answer_time;
         if (about.paces) pacing_ |= static_cast<link_set>(1U << i);
         if (rule.as_rate() != nullptr) rates_ |= static_cast<link_set>(1U << i);

@@ -130,6 +130,7 @@ public:
     }
     [[nodiscard]] bool release_needs_time() const noexcept { return learns_; }
 
+    [[nodiscard]] bool allows_deferred_release() const noexcept { return defers_; }
     [[nodiscard]] bool is_keyed() const noexcept { return is_keyed_; }
     [[nodiscard]] link_set pacing_links() const noexcept { return pacing_; }
     [[nodiscard]] bool only_paces() const noexcept {
@@ -175,6 +176,7 @@ private:
     bool is_keyed_ = false;
     bool is_timed_ = false;
     bool learns_ = false;
+    bool defers_ = true;
     atomic<std::int64_t> set_to_;           // the last limit above zero that was set, if any
     atomic<bool> is_at_zero_;               // since set_limit(0)
     atomic<time_point::rep> paused_until_;  // 0 once it is seen to be over

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include <tollgate/detail/task_memory.hpp>
-
+#include "limit/wrapping.hpp"
 #include "platform/spin.hpp"
 #include "sync/errors.hpp"
 #include "sync/sleeper.hpp"
@@ -12,14 +11,16 @@
 namespace tollgate::detail {
 namespace {
 
+/// A strategy that learns also reads how much is in flight, which deferred releases overstate. That
+/// is harmless only where the samples are too short to say anything about a backend.
+constexpr std::chrono::microseconds longest_deferred_hold{50};
+
+/// A producer that never finds the limit reached collects this often, so that workers find room.
+constexpr std::int64_t admissions_per_collection = (deferred_releases::capacity + 1) / 2;
+
 refusal verdict_of(const strategy::answer& reply) noexcept {
     if (reply) return refusal::none;
     return reply.is == strategy::answer::kind::never ? refusal::closed : refusal::full;
-}
-
-/// How far one wrapping total is ahead of another. Reading `behind` first errs towards too much.
-std::int64_t excess_of(std::uint64_t ahead, std::uint64_t behind) noexcept {
-    return static_cast<std::int64_t>(ahead - behind);
 }
 
 waiter* waiter_of(request_record* who) noexcept {
@@ -42,7 +43,7 @@ chain_policy::chain_policy(semaphore_state& state, loans& lending, std::vector<c
       counts_requests_(chain_.links().front().options.counts_requests) {}
 
 live_request& chain_policy::open(const request_view& wanted, bool has_deadline) {
-    return *make_recycled<live_request>(wanted, chain_.is_keyed(), has_deadline);
+    return *new live_request(wanted, chain_.is_keyed(), has_deadline);
 }
 
 /// Says busy, with no link to blame, if the queue is in use.
@@ -56,7 +57,7 @@ strategy::answer chain_policy::try_unqueued(live_request& who) noexcept {
                                          chain_.take_needs_time() ? platform::now() : time_point());
     }
     if (reply) {
-        count(taken_, who);
+        count(taken_, 1, static_cast<std::uint64_t>(who.weight));
     } else {
         if (lends_) given_back_.attempts.fetch_add(1, order::release);  // pairs with load_held()
         queue.notify();
@@ -72,13 +73,17 @@ refusal chain_policy::try_acquire(live_request& who, effort how) noexcept {
     bool has_answer = false;
     while (counter(state_).is_deserted()) {
         reply = try_unqueued(who);
+        if (!reply && collect()) reply = try_unqueued(who);
         has_answer = reply || who.refused_by != nullptr || !who.why.empty();
         if (reply || how != effort::polling || reply.retry != time_point::max()) break;
         if (!polling.again()) break;
     }
     refusal verdict = reply ? refusal::none : refusal::full;
     if (how == effort::exhaustive) verdict = has_answer ? verdict_of(reply) : try_beside_queue(who);
-    if (verdict == refusal::none) admitted_.fetch_add(1, order::relaxed);
+    if (verdict == refusal::none &&
+        (admitted_.fetch_add(1, order::relaxed) + 1) % admissions_per_collection == 0) {
+        collect();
+    }
     return verdict;
 }
 
@@ -94,25 +99,26 @@ refusal chain_policy::try_beside_queue(live_request& who) noexcept {
 
 void chain_policy::count_holder(const live_request& who) noexcept {
     if (lends_) taken_.attempts.fetch_add(1, order::relaxed);
-    count(taken_, who);
+    count(taken_, 1, static_cast<std::uint64_t>(who.weight));
 }
 
-void chain_policy::count(totals& side, const live_request& who) const noexcept {
+void chain_policy::count(totals& side, std::uint64_t requests,
+                         std::uint64_t weight) const noexcept {
     // Release, both: pairs with fill_in(), which then sees the release that made room for this.
-    side.weight.fetch_add(static_cast<std::uint64_t>(who.weight), order::release);
-    if (counts_requests_) side.requests.fetch_add(1, order::release);
+    side.weight.fetch_add(weight, order::release);
+    if (counts_requests_) side.requests.fetch_add(requests, order::release);
 }
 
 std::int64_t chain_policy::load_held() const noexcept {
     platform::full_fence();  // after taking the lock; pairs with try_unqueued()
     // Acquire: pairs with release(), so each end that we count has its beginning counted too.
     const std::uint64_t ended = given_back_.attempts.load(order::acquire);
-    return excess_of(taken_.attempts.load(order::relaxed), ended);
+    return lead_of(taken_.attempts.load(order::relaxed), ended);
 }
 
 std::int64_t chain_policy::weight_held() const noexcept {
     const std::uint64_t ended = given_back_.weight.load(order::relaxed);
-    return excess_of(taken_.weight.load(order::relaxed), ended);
+    return lead_of(taken_.weight.load(order::relaxed), ended);
 }
 
 /// In the unit of the first link, whose limit the chain reports.
@@ -125,7 +131,7 @@ void chain_policy::fill_in(limiter_stats& figures) const noexcept {
     for (int readings = 1;; ++readings) {
         const std::uint64_t begun = (taken_.*unit).load(order::acquire);  // pairs with count()
         const std::uint64_t before = std::exchange(ended, (given_back_.*unit).load(order::relaxed));
-        figures.in_flight = std::max<std::int64_t>(excess_of(begun, ended), 0);
+        figures.in_flight = std::max<std::int64_t>(lead_of(begun, ended), 0);
         if (ended == before || readings == most_readings) break;
     }
     figures.admitted += admitted_.load(order::relaxed);
@@ -136,19 +142,79 @@ void chain_policy::finish_work(live_request& who) noexcept {
     if (chain_.release_needs_time()) who.finished_ = platform::now();
 }
 
-void chain_policy::release(live_request& who) noexcept {
-    if (who.finished_ == time_point()) finish_work(who);
-    // Before the links have it back, so that the statistics never show more than the limit.
-    if (!who.is_borrowed_) count(given_back_, who);
-    chain_.release(who, who.finished_);
-    // Release: pairs with load_held().
-    if (lends_ && !who.is_borrowed_) given_back_.attempts.fetch_add(1, order::release);
+void chain_policy::release(live_request& who, caching use) noexcept {
+    // A record whose release is deferred is neither read nor written here, unless a link learns.
+    const bool learns = chain_.release_needs_time();
+    if (learns && who.finished_ == time_point()) finish_work(who);
+    const bool may_defer =
+        use == caching::on && chain_.allows_deferred_release() && !is_watched() &&
+        (!learns ||
+         (who.result == outcome::success && who.finished_ - who.admitted < longest_deferred_hold));
+    if (may_defer && deferred_.put(who)) {
+        platform::full_fence();  // pairs with serve()
+        if (is_watched()) collect();
+        return;
+    }
+    if (learns) release_deferred();  // so that this sample has the true load
+    for (live_request* each = &who; each != nullptr;) {
+        live_request* const replacement = each->replacement_;
+        if (replacement != nullptr) {
+            replacement->result = each->result;
+            finish_work(*replacement);
+        }
+        give_back({&each, 1});
+        each = replacement;
+    }
+    notify();
+}
 
-    live_request* const replacement = who.replacement_;
-    if (replacement != nullptr) replacement->result = who.result;
-    recycle()(&who);
-    if (replacement != nullptr) return release(*replacement);
+/// Whether anyone would have to be told of a release.
+bool chain_policy::is_watched() const noexcept {
+    return !counter(state_).is_deserted() || lending_.may_be_on_cycle();
+}
+
+bool chain_policy::release_deferred() noexcept {
+    return chain_.allows_deferred_release() &&
+           deferred_.collect([this](std::span<live_request* const> all) { give_back(all); });
+}
+
+bool chain_policy::collect() noexcept {
+    const bool has_found = release_deferred();
+    if (has_found) notify();
+    return has_found;
+}
+
+void chain_policy::settle() noexcept {
+    if (!chain_.allows_deferred_release()) return;
+    collect();
+    deferred_.await_collectors();
+}
+
+/// The queue must then be notified.
+void chain_policy::give_back(std::span<live_request* const> ended) noexcept {
+    for (const live_request* each : ended) each->prefetch();
+    std::uint64_t requests = 0;
+    std::uint64_t weight = 0;
+    for (const live_request* each : ended) {
+        if (each->is_borrowed_) continue;
+        ++requests;
+        weight += static_cast<std::uint64_t>(each->weight);
+    }
+    // Before the links have them back, so that the statistics never show more than the limit.
+    count(given_back_, requests, weight);
+    for (live_request* each : ended) {
+        chain_.release(*each, each->finished_);
+        delete each;
+    }
+    // Release: pairs with load_held().
+    if (lends_) given_back_.attempts.fetch_add(requests, order::release);
+}
+
+/// A release may leave every other holder stalled, and so close a cycle of waits through this gate
+/// though nobody is in its queue.
+void chain_policy::notify() noexcept {
     counter(state_).notify();
+    if (lending_.may_be_on_cycle()) lending_.review_if_needed();
 }
 
 cause chain_policy::blame(request_handle request, refusal verdict) const {
@@ -175,7 +241,7 @@ std::string chain_policy::name() const {
 
 void chain_policy::discard(live_request& who) noexcept {
     chain_.abandon(who);
-    recycle()(&who);
+    delete &who;
 }
 
 const std::stop_token& chain_policy::stop_token(live_request& who, const std::stop_token& outer) {
@@ -234,7 +300,8 @@ void chain_policy::erase(waiter& who) noexcept {
 }
 
 void chain_policy::serve(locked_queue& queue) noexcept {
-    platform::full_fence();  // after taking the lock; pairs with counter::notify()
+    platform::full_fence();  // after taking the lock; pairs with counter::notify() and release()
+    release_deferred();      // whoever is releasing the rest will notify
     while (discipline_.size() > 0) {
         now_ = platform::now();
         while (const queue_discipline::decision made = discipline_.next(now_)) {

@@ -3,9 +3,11 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <stop_token>
 #include <vector>
 
+#include "limit/deferred_releases.hpp"
 #include "limit/gate_policy.hpp"
 #include "limit/live_request.hpp"
 #include "limit/loans.hpp"
@@ -37,7 +39,10 @@ public:
 
     /// Ends its sample, though it keeps its permit.
     void finish_work(live_request& who) noexcept;
-    void release(live_request& who) noexcept;
+    void release(live_request& who, caching use) noexcept;
+
+    /// When this returns, every release that was deferred before the call has been made.
+    void settle() noexcept;
 
     void discard(live_request& who) noexcept;
 
@@ -90,8 +95,13 @@ private:
 
     [[nodiscard]] strategy::answer try_unqueued(live_request& who) noexcept;
     [[nodiscard]] refusal try_beside_queue(live_request& who) noexcept;
+    [[nodiscard]] bool is_watched() const noexcept;
+    bool release_deferred() noexcept;
+    bool collect() noexcept;
+    void give_back(std::span<live_request* const> ended) noexcept;
+    void notify() noexcept;
     void count_holder(const live_request& who) noexcept;
-    void count(totals& side, const live_request& who) const noexcept;
+    void count(totals& side, std::uint64_t requests, std::uint64_t weight) const noexcept;
     void note_delay(const live_request& who, const strategy::answer& reply) noexcept;
     void resume_search() noexcept;
     void keep_time(locked_queue& queue) noexcept;
@@ -108,6 +118,8 @@ private:
     atomic<std::int64_t> admitted_;  // with no wait
     [[maybe_unused]] line_gap middle_gap_;
     totals given_back_;
+    [[maybe_unused]] line_gap deferred_gap_;
+    deferred_releases deferred_;
     [[maybe_unused]] line_gap end_gap_;
 
     // Under the queue's lock.

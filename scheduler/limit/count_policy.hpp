@@ -12,10 +12,6 @@
 
 namespace tollgate::detail {
 
-/// Whether a call may leave permits in its thread's part of the permit cache. Only a stream of
-/// tasks repays that, and only in a pool that may run the process fence.
-enum class caching : bool { off, on };
-
 /// A fixed limit, kept in the semaphore's own count: the limit less what is in flight or cached,
 /// and so negative after a deep cut. A request is only a weight, and needs no record.
 ///

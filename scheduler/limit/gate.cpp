@@ -32,7 +32,7 @@ std::vector<chain_link>& gate::give_up_links(std::vector<chain_link>& room) {
     }
     const bool is_repaid = permit.loan != 0 && lender->repay(permit.loan);
     // A borrower's record knows what it has of its own.
-    if (chain_) return chain_->release(permit.request.record());
+    if (chain_) return chain_->release(permit.request.record(), caching::off);
     if (!is_repaid) count_.release(permit.request.plain_weight(), caching::off);
 }
 
@@ -53,6 +53,7 @@ void gate::conceal(hidden_queue& removed) noexcept {
 }
 
 limiter_stats gate::stats() noexcept {
+    if (chain_) chain_->settle();
     const locked_queue queue(queue_);
     limiter_stats figures{
         .waiting = queue.size(), .admitted = outcomes_[0].load(order::relaxed), .limit = limit()};

@@ -52,17 +52,16 @@ public:
     /// caller keeps the gate alive until this returns.
     void release(raw_permit permit, shared_permit* lender = nullptr,
                  caching use = caching::off) noexcept {
-        if (permit.held && permit.loan == 0 && !chain_) [[likely]] {
-            return count_.release(permit.request.plain_weight(), use);
+        if (!permit.held || permit.loan != 0) [[unlikely]] {
+            return release_unusual(permit, lender);
         }
-        release_unusual(permit, lender);
+        chain_ ? chain_->release(permit.request.record(), use)
+               : count_.release(permit.request.plain_weight(), use);
     }
 
     /// For a thread whose stream of tasks has ended: empties its part of the cache. Others could
     /// find those permits, but for a moment each would hide them from the rest.
-    void settle() noexcept {
-        if (!chain_) count_.settle();
-    }
+    void settle() noexcept { chain_ ? chain_->settle() : count_.settle(); }
 
     // For a permit's holder.
 

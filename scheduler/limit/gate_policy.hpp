@@ -17,6 +17,10 @@ enum class effort : std::uint8_t {
     exhaustive,  ///< Does not poll, and looks wherever a free permit may lie.
 };
 
+/// Whether a call may leave permits in a cache, where whoever needs them will look. Only a stream
+/// of tasks repays that, and its thread must call gate::settle() when the stream ends.
+enum class caching : bool { off, on };
+
 /// Permits, counted both ways.
 struct usage {
     std::int64_t permits = 0;

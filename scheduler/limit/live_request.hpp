@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <tollgate/detail/frame_memory.hpp>
 #include <tollgate/detail/request_handle.hpp>
 
 #include "limit/request_record.hpp"
@@ -19,7 +20,7 @@ namespace tollgate::detail {
 class postponement;
 
 /// A live request's record, at a gate with a chain. Its policy makes and ends it.
-class live_request : public request_record {
+class live_request : public request_record, public recycled_frame {
 public:
     live_request(const request_view& wanted, bool keeps_key, bool is_timed)
         : key_(keeps_key ? wanted.key : std::string_view()) {
@@ -31,6 +32,13 @@ public:
     live_request(const live_request&) = delete;
     live_request& operator=(const live_request&) = delete;
     ~live_request() { delete stop_.load(order::relaxed); }
+
+    /// Asks for the lines that its task's thread may have written.
+    void prefetch() const noexcept {
+        platform::prefetch_for_write(&result);
+        platform::prefetch_for_write(&admitted);
+        platform::prefetch_for_write(&finished_);
+    }
 
     waiter* place = nullptr;            ///< While it is queued.
     postponement* postponed = nullptr;  ///< The task layer's.

@@ -118,6 +118,34 @@ MODEL_CHECK(policy, a_release_reaches_two_sleepers, .bound = 2, .samples = 2000)
     expect(data.entries() == 3);
 }
 
+MODEL_CHECK(policy, a_deferred_release_reaches_a_sleeper, .bound = 2, .samples = 2000) {
+    gate limit(1);
+    set_up(limit, make_fifo(1));
+    const raw_permit held = take(limit);
+    model::exclusive data;
+    concurrently([&] { visit(limit, data); }, [&] { try_once(limit, data); },
+                 [&] {
+                     data.enter();
+                     limit.release(held, nullptr, caching::on);
+                 });
+    expect(data.entries() >= 2);
+}
+
+/// Another thread may be half way through making the release.
+MODEL_CHECK(policy, a_deferred_release_is_over_once_settled, .bound = 3, .samples = 2000) {
+    gate limit(1);
+    set_up(limit, make_fifo(1));
+    const raw_permit held = take(limit);
+    concurrently([&] { limit.settle(); },
+                 [&] {
+                     limit.release(held, nullptr, caching::on);
+                     limit.settle();
+                     const std::optional<raw_permit> again = model::try_acquire(limit, {});
+                     expect(again.has_value());
+                     limit.release(again.value_or(raw_permit()));
+                 });
+}
+
 MODEL_CHECK(policy, an_undo_reaches_a_sleeper_that_it_kept_out, .bound = 3, .samples = 2000) {
     gate limit(1);
     set_up(limit, make_fixed(3), make_fixed(2));

@@ -98,6 +98,32 @@ POOL_TEST("opposite orders are no deadlock while a permit can still come free", 
     CHECK(on_second.wait());
 }
 
+POOL_TEST("a release closes a cycle through a limiter that has no queue", pools::growing) {
+    for (const char* spec : {"fixed:2", "lifo:2", "per-key:2", "adaptive:2,min=2,max=2"}) {
+        const limiter first = limiter::parse(spec);
+        const limiter second = limiter::fixed(1);
+        event second_is_held;
+        event may_end;
+        refusal heard = refusal::none;
+        task_group on_first(pool, first);
+        task_group on_second(pool, second);
+        on_first.spawn([&] { may_end.wait(); });
+        on_first.spawn([&] {
+            second_is_held.wait();
+            heard = try_child(second, 1);
+        });
+        on_second.spawn([&] {
+            second_is_held.set();
+            on_first.wait();
+        });
+        await_waiting(second, 1);
+        settle();
+        may_end.set();
+        CHECK(on_second.wait());
+        CHECK(heard == refusal::would_deadlock);
+    }
+}
+
 POOL_TEST("a producer ahead of a holder's future is not refused in its place", pools::growing) {
     const limiter api = limiter::fixed(1);
     event producer_waits;

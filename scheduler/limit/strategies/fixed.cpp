@@ -15,7 +15,8 @@ public:
         : strategy({.name = name + std::to_string(checked_limit(limit)),
                     .timed = false,
                     .learns = false,
-                    .queue = rules}),
+                    .queue = rules,
+                    .defers = true}),
           kind_(name),
           limit_(limit),
           free_(limit) {}

@@ -21,7 +21,8 @@ public:
         : strategy({.name = name_for(checked_limit(limit)),
                     .keyed = true,
                     .timed = false,
-                    .learns = false}),
+                    .learns = false,
+                    .defers = true}),
           limit_(limit) {}
 
     answer try_take(const claim& wanted, time_point now) noexcept override {

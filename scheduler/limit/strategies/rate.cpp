@@ -55,7 +55,7 @@ rate_ticks head_start(std::int64_t weight, std::int64_t burst, exact_span unit) 
 
 cell_rate::cell_rate(double count, std::chrono::nanoseconds period,
                      std::optional<std::int64_t> burst)
-    : strategy({.name = rate_name(count, period), .paces = true, .learns = false}),
+    : strategy({.name = rate_name(count, period), .paces = true, .learns = false, .defers = true}),
       period_(checked_span("a period in nanoseconds", period)),
       chosen_burst_(burst) {
     if (burst) checked_limit(*burst, "a burst");
