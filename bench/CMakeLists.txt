@@ -48,6 +48,7 @@ add_executable(tollgate-bench
     main.cpp
     runner.cpp
     settings.cpp
+    peers/flow_peers.cpp
     peers/onetbb.cpp
     peers/onetbb_numeric.cpp
     peers/semaphores.cpp
@@ -55,6 +56,7 @@ add_executable(tollgate-bench
     peers/tollgate_asio.cpp
     peers/tollgate_coroutines.cpp
     peers/tollgate_everyday.cpp
+    peers/tollgate_flow.cpp
     peers/tollgate_gate.cpp
     peers/tollgate_growth.cpp
     peers/tollgate_limiters.cpp
@@ -65,6 +67,7 @@ add_executable(tollgate-bench
     rows/coroutines.cpp
     rows/everyday.cpp
     rows/fan_out.cpp
+    rows/flow.cpp
     rows/footprint.cpp
     rows/fork_join.cpp
     rows/growth.cpp

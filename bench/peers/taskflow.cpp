@@ -5,6 +5,7 @@
 #include <functional>
 #include <numeric>
 #include <optional>
+#include <vector>
 #include <taskflow/taskflow.hpp>
 // The algorithms need taskflow.hpp first.
 #include <taskflow/algorithm/for_each.hpp>
@@ -12,6 +13,7 @@
 
 #include "peers/moodycamel.hpp"
 #include "workloads/fan_out.hpp"
+#include "workloads/flow.hpp"
 #include "workloads/footprint.hpp"
 #include "workloads/fork_join.hpp"
 #include "workloads/loops.hpp"
@@ -110,6 +112,21 @@ private:
     lightweight_semaphore permits_;
 };
 
+class task_graph {
+public:
+    explicit task_graph(int cpus) {
+        if (!executor) executor.emplace(static_cast<std::size_t>(cpus));
+    }
+
+    void add(auto f) { nodes_.push_back(graph_.emplace(f)); }
+    void connect(std::size_t from, std::size_t to) { nodes_[from].precede(nodes_[to]); }
+    void run() { executor->run(graph_).wait(); }
+
+private:
+    tf::Taskflow graph_;
+    std::vector<tf::Task> nodes_;
+};
+
 const enrolment enrolled(
     "Taskflow", tf::version(),
     {
@@ -120,6 +137,9 @@ const enrolment enrolled(
         {workload::matmul, "TaskGroup", matmul<pool>},
         {workload::parallel_for, "for_each_by_index", loop_for<pool>},
         {workload::parallel_reduce, "reduce_by_index", loop_reduce<pool>},
+        {workload::wavefront, "Taskflow", graph_nodes<task_graph, graph_shape::wavefront>},
+        {workload::chain, "Taskflow", graph_nodes<task_graph, graph_shape::chain>},
+        {workload::fresh_wavefront, "Taskflow", graph_nodes<task_graph, graph_shape::fresh_wavefront>},
         {workload::fan_out, "TaskGroup", one_producer<group>},
         {workload::gated_fan_out, "silent_async + semaphore", one_producer<gate>},
         {workload::sized_tasks, "silent_async + semaphore", one_producer<gate>},

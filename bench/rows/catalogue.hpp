@@ -15,6 +15,7 @@ section everyday_rows(const settings& chosen);
 section fork_join_rows(const settings& chosen);
 section loop_rows(const settings& chosen);
 section numeric_rows(const settings& chosen);
+section flow_rows(const settings& chosen);
 section fan_out_rows(const settings& chosen);
 section blocking_rows(const settings& chosen);
 section semaphore_rows(const settings& chosen);
