@@ -22,13 +22,17 @@ class TOLLGATE_API sort_steps {
 public:
     /// What a partition puts first.
     enum class bound : bool { below_pivot, up_to_pivot };
+    enum class direction : bool { ascending, descending };
 
     [[nodiscard]] virtual bool less(std::size_t a, std::size_t b) = 0;
     [[nodiscard]] virtual std::size_t median(std::size_t a, std::size_t b, std::size_t c) = 0;
-    [[nodiscard]] virtual bool is_sorted(std::size_t first, std::size_t last) = 0;
+    [[nodiscard]] virtual bool is_sorted(std::size_t first, std::size_t last, direction way) = 0;
 
     /// Swaps two runs that do not overlap.
     virtual void swap(std::size_t a, std::size_t b, std::size_t count) = 0;
+
+    /// Swaps a run with the one that ends at `end`, back to front.
+    virtual void swap_mirrored(std::size_t a, std::size_t end, std::size_t count) = 0;
 
     /// Returns where the second part starts. The pivot lies outside these positions.
     [[nodiscard]] virtual std::size_t partition(std::size_t first, std::size_t last,
@@ -58,17 +62,25 @@ private:
         return less(a, c) == a_below_b ? b_or_c : a;
     }
 
-    bool is_sorted(std::size_t first, std::size_t last) override {
+    bool is_sorted(std::size_t first, std::size_t last, direction way) override {
+        Iterator low = at(way == direction::ascending ? first : first + 1);
+        Iterator high = at(way == direction::ascending ? first + 1 : first);
         // With no early exit the loop can be vectorized. The library asks about short runs.
-        unsigned descents = 0;
-        for (Iterator each = at(first), end = at(last - 1); each != end; ++each) {
-            descents |= less_(each[1], *each) ? 1U : 0U;
+        unsigned faults = 0;
+        for (std::size_t pairs = last - first - 1; pairs > 0; --pairs, ++low, ++high) {
+            faults |= less_(*high, *low) ? 1U : 0U;
         }
-        return descents == 0;
+        return faults == 0;
     }
 
     void swap(std::size_t a, std::size_t b, std::size_t count) override {
         std::ranges::swap_ranges(at(a), at(a + count), at(b), at(b + count));
+    }
+
+    void swap_mirrored(std::size_t a, std::size_t end, std::size_t count) override {
+        for (Iterator low = at(a), high = at(end); count > 0; --count) {
+            std::ranges::iter_swap(low++, --high);
+        }
     }
 
     std::size_t partition(std::size_t first, std::size_t last, std::size_t pivot,

@@ -42,8 +42,12 @@ public:
         : steps_(steps), size_(size), longest_partition_(std::max(longest_pass, size / workers)) {}
 
     void run() {
-        // A first look at a few spares nearly every unsorted range the full pass.
-        if (steps_.is_sorted(0, std::min(size_, longest_insertion)) && is_sorted(0, size_)) return;
+        if (is_sorted(sort_steps::direction::ascending)) return;
+        if (is_sorted(sort_steps::direction::descending)) {
+            return pass(0, size_ / 2, [&](std::size_t first, std::size_t count) {
+                steps_.swap_mirrored(first, size_ - first, count);
+            });
+        }
         sort(0, size_, 2 * static_cast<int>(std::bit_width(size_)));
     }
 
@@ -72,15 +76,24 @@ private:
         if (failed_.load(order::relaxed)) throw abandoned();
     }
 
-    bool is_sorted(std::size_t first, std::size_t last) {
-        if (is_unsorted_.load(order::relaxed)) return false;
-        if (last - first <= longest_pass) {
-            if (!steps_.is_sorted(first, last)) is_unsorted_.store(true, order::relaxed);
-        } else {
-            const std::size_t middle = first + ((last - first) / 2);
-            both([&] { is_sorted(first, middle + 1); }, [&] { is_sorted(middle, last); });
-        }
-        return !is_unsorted_.load(order::relaxed);
+    /// Calls `step` on parts of the `count` offsets from `first`, in parallel.
+    void pass(std::size_t first, std::size_t count,
+              function_ref<void(std::size_t, std::size_t)> step) {
+        if (count <= longest_pass) return step(first, count);
+        const std::size_t half = count / 2;
+        both([&] { pass(first, half, step); }, [&] { pass(first + half, count - half, step); });
+    }
+
+    bool is_sorted(sort_steps::direction way) {
+        // A first look at a few spares nearly every unsorted range the full pass.
+        if (!steps_.is_sorted(0, std::min(size_, longest_insertion), way)) return false;
+        atomic<bool> has_fault;
+        pass(0, size_ - 1, [&](std::size_t first, std::size_t pairs) {
+            if (has_fault.load(order::relaxed) || steps_.is_sorted(first, first + pairs + 1, way))
+                return;
+            has_fault.store(true, order::relaxed);
+        });
+        return !has_fault.load(order::relaxed);
     }
 
     void sort(std::size_t first, std::size_t last, int depth_left) {
@@ -130,14 +143,10 @@ private:
         both([&] { left = partition(first, middle, pivot, front); },
              [&] { right = partition(middle, last, pivot, front); });
         const std::size_t misplaced = std::min(middle - left, right - middle);
-        swap(left, right - misplaced, misplaced);
+        pass(0, misplaced, [&](std::size_t offset, std::size_t count) {
+            steps_.swap(left + offset, right - misplaced + offset, count);
+        });
         return left + (right - middle);
-    }
-
-    void swap(std::size_t a, std::size_t b, std::size_t count) {
-        if (count <= longest_pass) return steps_.swap(a, b, count);
-        const std::size_t half = count / 2;
-        both([&] { swap(a, b, half); }, [&] { swap(a + half, b + half, count - half); });
     }
 
     void heap_sort(std::size_t first, std::size_t length) {
@@ -163,7 +172,6 @@ private:
     // Sharing a partition takes extra swaps, which pay only until each worker has a run of its own.
     const std::size_t longest_partition_;
     atomic<bool> failed_;
-    atomic<bool> is_unsorted_;
 };
 
 }  // namespace

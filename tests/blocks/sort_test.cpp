@@ -70,14 +70,22 @@ TEST_CASE("a range that is long enough to be partitioned in parallel is sorted t
     scheduler pool({.workers = 8});
     std::vector<int> values = shuffled(size);
     pool.run([&] { parallel_sort(values); });
-    CHECK(values == shaped(shapes[1], size));
+    const std::vector<int> sorted = shaped(shapes[1], size);
+    CHECK(values == sorted);
 
-    // Its one descent is where the check for a sorted range cuts it.
-    std::swap(values[(size / 2) - 1], values[size / 2]);
-    std::ranges::transform(values, values.begin(), [](int v) { return v < size / 2 ? 0 : 1; });
+    // The check for a sorted range cuts it near the middle, and must miss no pair there.
+    for (const std::size_t place : {(sorted.size() / 2) - 1, sorted.size() / 2}) {
+        for (std::size_t i = 0; i < values.size(); ++i) values[i] = i < place ? 1 : 0;
+        values.back() = 1;
+        values.front() = 0;
+        pool.run([&] { parallel_sort(values); });
+        CHECK(std::ranges::is_sorted(values));
+        CHECK(std::cmp_equal(std::ranges::count(values, 1), place));
+    }
+
+    std::ranges::reverse_copy(sorted, values.begin());
     pool.run([&] { parallel_sort(values); });
-    CHECK(std::ranges::is_sorted(values));
-    CHECK(std::ranges::count(values, 0) == size / 2);
+    CHECK(values == sorted);
 }
 
 POOL_TEST("a sort takes elements that only move, iterators and a projection", pools::all) {
@@ -95,9 +103,10 @@ TEST_CASE("an adversary cannot make a sort quadratic") {
     constexpr int size = 4000;
     constexpr int unsettled = size;
     std::vector<int> values(size, unsettled);
-    values[0] = 1;  // or it would find the range sorted
+    values[0] = 1;  // or it would find the range sorted, one way or the other
     values[1] = 0;
-    int settled = 2;
+    values[2] = 2;
+    int settled = 3;
     int candidate = 0;
     int comparisons = 0;
     const auto value = [&](int item) -> int& { return values[static_cast<std::size_t>(item)]; };
