@@ -33,6 +33,7 @@ add_library(tollgate
     flow/retry.cpp
     flow/sort.cpp
     platform/posix.cpp
+    platform/process.cpp
     platform/stack.cpp
     platform/thread.cpp
     sync/wait_group.cpp
@@ -110,7 +111,20 @@ add_library(tollgate
     task/spawn.cpp
     task/this_task.cpp
     task/thread_number.cpp
-    task/when_all.cpp)
+    task/when_all.cpp
+    inspect/diagnosis.cpp
+    inspect/dump.cpp
+    inspect/entry.cpp
+    inspect/histogram.cpp
+    inspect/ledger.cpp
+    inspect/metrics.cpp
+    inspect/narrator.cpp
+    inspect/recording.cpp
+    inspect/survey.cpp
+    inspect/text.cpp
+    inspect/trace_writer.cpp
+    inspect/tracker.cpp
+    inspect/wait_graph.cpp)
 add_library(tollgate::tollgate ALIAS tollgate)
 
 target_compile_features(tollgate PUBLIC cxx_std_20)

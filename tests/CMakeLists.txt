@@ -39,7 +39,7 @@ function(tollgate_add_suite target)
     endforeach()
 endfunction()
 
-foreach(folder support unit limiters coroutines blocks flow adapters scenarios random faults portable)
+foreach(folder support unit limiters coroutines blocks flow adapters inspect scenarios random faults portable)
     add_subdirectory(${folder})
 endforeach()
 if(TARGET tollgate::redis)

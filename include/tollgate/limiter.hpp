@@ -15,6 +15,7 @@
 #include <tollgate/detail/request_handle.hpp>
 #include <tollgate/errors.hpp>
 #include <tollgate/request.hpp>
+#include <tollgate/snapshot.hpp>
 #include <tollgate/strategy.hpp>
 #include <tollgate/task.hpp>
 
@@ -29,6 +30,7 @@ struct access;
 struct cause {
     std::string link{};
     std::string why{};
+    std::string title{};  ///< For a message, in place of `link`, if the limiter has a name.
 };
 
 /// Netflix's default.
@@ -90,6 +92,14 @@ struct limiter_stats {
     [[nodiscard]] std::int64_t refused_as(refusal reason) const {
         return refusals.at(static_cast<std::size_t>(reason));
     }
+
+    /// Of those that are in its queue now. For a task it is good to a few milliseconds.
+    std::chrono::duration<double> oldest_wait{};
+
+    /// Since it was named, and empty unless it is: the waits of the requests that it has admitted,
+    /// and the holds that have ended.
+    percentiles waits{};
+    percentiles holds{};
 };
 
 struct rate_options {
@@ -206,13 +216,27 @@ public:
 
     [[nodiscard]] limiter_stats stats() const noexcept;
 
+    /// Names it, for every handle, in errors, dumps, metrics and traces. From then on it keeps
+    /// track of who holds it and who waits. A chain takes the name of its first part that has one.
+    limiter named(std::string_view name) const&;
+
+    /// The same, but it takes this handle's place, so that the result can be chained.
+    [[nodiscard]] limiter named(std::string_view name) &&;
+
+    [[nodiscard]] std::string_view name() const noexcept;
+
+    /// Its links, and who holds it and who waits. It takes time in proportion to all that is
+    /// tracked in the process.
+    [[nodiscard]] limiter_snapshot snapshot() const;
+
     /// Whether two handles share a budget.
     friend bool operator==(const limiter&, const limiter&) = default;
 
 private:
     friend struct detail::access;
 
-    explicit limiter(std::shared_ptr<detail::gate> gate) noexcept : gate_(std::move(gate)) {}
+    /// The gate is complete, since from here on a dump may look at it.
+    explicit limiter(std::shared_ptr<detail::gate> gate) noexcept;
 
     static limiter chain(limiter& first, limiter& second);
 

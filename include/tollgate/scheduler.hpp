@@ -8,12 +8,14 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include <tollgate/detail/callback.hpp>
 #include <tollgate/detail/export.hpp>
 #include <tollgate/detail/function_ref.hpp>
+#include <tollgate/detail/request_view.hpp>
 #include <tollgate/detail/result.hpp>
 #include <tollgate/error_handler.hpp>
 #include <tollgate/short_name.hpp>
@@ -25,6 +27,15 @@ class pool;
 struct access;
 }  // namespace detail
 
+/// Which task of a group is about to run. Its text lasts until the call returns.
+struct task_info {
+    std::uint64_t id = 0;  ///< Unique in the process. A coroutine keeps it from thread to thread.
+    std::string_view label;
+    std::string_view key;
+    std::string_view group;  ///< The name of its group, if that has one.
+    call_site where;         ///< Of its spawn.
+};
+
 /// Hears what a pool's threads do, on those threads and so from several at once. A task is what a
 /// thread takes from a queue: a branch of a join that was not stolen is part of its parent.
 class TOLLGATE_API observer {
@@ -35,6 +46,11 @@ public:
     virtual void task_end(int /*seat*/) {}
     virtual void sleep(int /*seat*/) {}
     virtual void wake(int /*seat*/) {}
+
+    /// Inside task_begin() and task_end(), if that is a task of a group. For a coroutine they come
+    /// each time that it is resumed.
+    virtual void task_enter(int /*seat*/, const task_info& /*task*/) {}
+    virtual void task_leave(int /*seat*/, std::uint64_t /*id*/) {}
 };
 
 /// A function of nothing, or of the thread's number: workers count from 0, and spares follow them.

@@ -271,6 +271,9 @@ public:
     }
     wait_result wait_until(deadline until);
 
+    /// What its tasks are doing. It takes time in proportion to all that is tracked in the process.
+    [[nodiscard]] group_stats stats() const;
+
     // Common mistakes.
 
 #define TOLLGATE_REFUSE_RESULT(...) \

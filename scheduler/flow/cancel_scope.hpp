@@ -14,7 +14,7 @@ namespace tollgate::detail {
 class cancel_scope {
 public:
     explicit cancel_scope(deadline until = {})
-        : group_({.stop = this_task::stop_token(), .deadline = until}) {}
+        : group_({.stop = this_task::stop_token(), .deadline = until, .where = {}}) {}
 
     void cancel() noexcept { group_.cancel(); }
 
@@ -23,10 +23,12 @@ public:
     task<> run(promise_core& work) {
         this_driver anchor;
         const driver& parent = co_await anchor;
-        group_.spawn([&work, &context = parent.context()]() -> task<> {
-            frame::current()->report_for(context);
-            co_await completion_of(work);
-        });
+        group_.spawn(
+            [&work, &context = parent.context()]() -> task<> {
+                frame::current()->report_for(context);
+                co_await completion_of(work);
+            },
+            {}, call_site());
         co_await group_.async_wait();
         if (work.driver == nullptr) {
             work.error = std::make_exception_ptr(admission_error(refusal::cancelled));

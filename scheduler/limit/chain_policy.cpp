@@ -136,6 +136,8 @@ void chain_policy::fill_in(limiter_stats& figures) const noexcept {
     }
     figures.admitted += admitted_.load(order::relaxed);
     figures.waited = waited_;
+    if (const request_record* oldest = discipline_.oldest())
+        figures.oldest_wait = platform::now() - oldest->arrived;
 }
 
 void chain_policy::finish_work(live_request& who) noexcept {

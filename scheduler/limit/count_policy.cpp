@@ -219,6 +219,9 @@ void count_policy::fill_in(limiter_stats& figures) const noexcept {
         std::max<std::int64_t>(weight_held() - cached.uncollected - cached.unspent, 0);
     figures.admitted += admitted_.load(order::relaxed) + cached.spent;
     figures.waited = waited_;
+    if (waiters_.first == nullptr) return;
+    const queued_request& oldest = request_of(*waiters_.first);
+    figures.oldest_wait = now_for(oldest) - oldest.since;
 }
 
 std::string count_policy::name_at(std::int64_t limit) const {
@@ -229,8 +232,7 @@ std::string count_policy::name_at(std::int64_t limit) const {
 cause count_policy::blame(request_handle request, refusal verdict) const {
     const std::int64_t heaviest = heaviest_.load(order::relaxed);
     if (verdict == refusal::too_heavy) {
-        return {.link = name_at(heaviest),
-                .why = describe_excess(request.plain_weight(), heaviest)};
+        return {.link = name_at(heaviest), .why = describe_excess(weight_of(request), heaviest)};
     }
     if (!is_fair_ || verdict == refusal::cancelled || verdict == refusal::closed) return {};
     if (limit() == 0) return {.why = std::string(why_at_zero)};

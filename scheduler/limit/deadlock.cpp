@@ -154,7 +154,8 @@ private:
         std::size_t named = 0;
         const auto confirm = [&](loans& books, locked_queue& queue) {
             if (named < most_names)
-                names.append(named == 0 ? "" : ", ").append(books.gate_.policy().name());
+                names.append(named == 0 ? "" : ", ")
+                    .append(books.gate_.title(books.gate_.policy().name()));
             if (named++ == most_names) names.append(" and others");
             if (!books.find_way_out(queue, is_involved)) return true;
             if (books.may_admit_later()) books.gate_.policy().put_off_search();
@@ -197,7 +198,7 @@ void loans::break_deadlock(locked_queue& queue) noexcept {
             return each.local != nullptr && each.local->is_idle();
         };
         if (find_way_out(queue, is_involved) ||
-            refuse_one(queue, is_involved, [this] { return gate_.policy().name(); })) {
+            refuse_one(queue, is_involved, [this] { return gate_.title(gate_.policy().name()); })) {
             return;
         }
     }

@@ -16,14 +16,25 @@ using detail::chain_link;
 
 namespace {
 
-void adopt_link(detail::gate& fresh, chain_link only) {
+std::shared_ptr<detail::gate> gate_with(
+    std::vector<chain_link> links, std::vector<std::shared_ptr<detail::gate>> donors = {},
+    std::shared_ptr<detail::gate> fresh = std::make_shared<detail::gate>(1)) {
+    fresh->adopt(std::move(links), std::move(donors));
+    return fresh;
+}
+
+std::shared_ptr<detail::gate> gate_with(chain_link only) {
     detail::chain::check({&only});
     std::vector<chain_link> links;
     links.push_back(std::move(only));
-    fresh.adopt(std::move(links), {});
+    return gate_with(std::move(links));
 }
 
 }  // namespace
+
+limiter::limiter(std::shared_ptr<detail::gate> gate) noexcept : gate_(std::move(gate)) {
+    gate_->listed().begin(*gate_);
+}
 
 limiter limiter::fixed(std::int64_t limit) {
     return limiter(std::make_shared<detail::gate>(limit));
@@ -36,9 +47,9 @@ limiter limiter::fixed(std::int64_t limit, const link_options& options) {
 
 limiter limiter::fifo(std::int64_t limit, const link_options& options) {
     if (options.queue || options.counts_requests) return custom(detail::make_fifo(limit), options);
-    limiter made = fixed(limit);
-    made.gate_->make_fair();
-    return made;
+    auto made = std::make_shared<detail::gate>(limit);
+    made->make_fair();
+    return limiter(std::move(made));
 }
 
 limiter limiter::lifo(std::int64_t limit, const link_options& options) {
@@ -50,10 +61,8 @@ limiter limiter::per_key(std::int64_t limit, const link_options& options) {
 }
 
 limiter limiter::rate(double count, std::chrono::nanoseconds period, const rate_options& options) {
-    limiter made = fixed(1);
-    adopt_link(*made.gate_,
-               {std::make_unique<detail::cell_rate>(count, period, options.burst), options.link});
-    return made;
+    return limiter(gate_with(chain_link{
+        std::make_unique<detail::cell_rate>(count, period, options.burst), options.link}));
 }
 
 limiter limiter::codel(std::int64_t limit, const codel_options& options) {
@@ -77,9 +86,7 @@ limiter limiter::adaptive(const adaptive_options& options) {
 }
 
 limiter limiter::custom(std::unique_ptr<strategy> rule, const link_options& options) {
-    limiter made = fixed(1);
-    adopt_link(*made.gate_, {std::move(rule), options});
-    return made;
+    return limiter(gate_with(chain_link{std::move(rule), options}));
 }
 
 limiter limiter::parse(std::string_view spec) {
@@ -91,9 +98,7 @@ limiter limiter::parse(std::string_view spec) {
     if (links.size() == 1 && rule->about().name.starts_with("fifo:")) {
         return fifo(rule->limit(), options);
     }
-    limiter made = fixed(1);
-    made.gate_->adopt(std::move(links), {});
-    return made;
+    return limiter(gate_with(std::move(links)));
 }
 
 limiter limiter::chain(limiter& first, limiter& second) {
@@ -115,12 +120,14 @@ limiter limiter::chain(limiter& first, limiter& second) {
     std::vector<chain_link> links;
     links.reserve(parts.size());
     std::vector donors{first.gate_, second.gate_};
-    limiter joined = limiter::fixed(1);
+    auto joined = std::make_shared<detail::gate>(1);
+    detail::gate& namesake = *donors[first.name().empty() ? 1 : 0];
     first = second = limiter::fixed(1);  // a handle is never empty
     first.close();
+    for (const std::shared_ptr<detail::gate>& each : donors) each->listed().end();
     for (chain_link* each : parts) links.push_back(std::move(*each));
-    joined.gate_->adopt(std::move(links), std::move(donors));
-    return joined;
+    joined->adopt(namesake.give_up_ledger());
+    return limiter(gate_with(std::move(links), std::move(donors), std::move(joined)));
 }
 
 }  // namespace tollgate

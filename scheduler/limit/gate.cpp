@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "limit/strategies/catalogue.hpp"
+#include "sync/quoting.hpp"
 
 namespace tollgate::detail {
 
@@ -10,6 +11,38 @@ gate::gate(std::int64_t limit)
     : queue_(in_range("a limit", limit, 1, semaphore_state::max_count)),
       count_(queue_, loans_, limit) {
     queue_.policy = &count_;
+}
+
+gate::~gate() {
+    listed_.end();
+    delete ledger();
+}
+
+bool gate::adopt(std::unique_ptr<gate_ledger> books) noexcept {
+    gate_ledger* none = nullptr;
+    // Acq_rel: pairs with ledger().
+    return ledger_.compare_exchange(none, books.get(), order::acq_rel) &&
+           books.release() != nullptr;
+}
+
+std::string gate::title(std::string_view link) const {
+    const gate_ledger* const books = ledger();
+    if (books == nullptr) return std::string(link);
+    return ("limiter " + quoted_text(books->name())).append(link.empty() ? "" : ", ").append(link);
+}
+
+[[gnu::noinline]] request_handle gate::track_admitted(const request_view& wanted,
+                                                      const scope* owner) const noexcept {
+    tracked_request* const entry = tracker::active()->open(this, owner, wanted);
+    if (entry == nullptr) return 1;
+    tracker::active()->admit(*entry, false);
+    return request_handle(*entry);
+}
+
+[[gnu::noinline]] request_handle gate::stop_tracking(request_handle request) noexcept {
+    const request_handle bare = untracked(request);
+    tell(&tracker::close, request);
+    return bare;
 }
 
 void gate::adopt(std::vector<chain_link> links, std::vector<std::shared_ptr<gate>> donors) {
@@ -52,11 +85,15 @@ void gate::conceal(hidden_queue& removed) noexcept {
     hidden_list::remove(hidden_, removed);
 }
 
-limiter_stats gate::stats() noexcept {
+limiter_stats gate::stats(usage* held) noexcept {
+    limiter_stats figures;
+    if (const gate_ledger* books = ledger()) books->fill_in(figures);
     if (chain_) chain_->settle();
     const locked_queue queue(queue_);
-    limiter_stats figures{
-        .waiting = queue.size(), .admitted = outcomes_[0].load(order::relaxed), .limit = limit()};
+    figures.waiting = queue.size();
+    figures.admitted = outcomes_[0].load(order::relaxed);
+    figures.limit = limit();
+    if (held != nullptr) *held = {policy().load_held(), policy().weight_held()};
     policy().fill_in(figures);
     for (const hidden_queue* each = hidden_.first; each != nullptr;
          each = hidden_list::next(*each)) {

@@ -11,8 +11,10 @@
 #include "limit/chain_policy.hpp"
 #include "limit/count_policy.hpp"
 #include "limit/loans.hpp"
+#include "limit/tracker.hpp"
 #include "sync/counter.hpp"
 #include "sync/errors.hpp"
+#include "sync/listing.hpp"
 
 namespace tollgate::detail {
 
@@ -27,6 +29,7 @@ public:
     explicit gate(std::int64_t limit);
     gate(const gate&) = delete;
     gate& operator=(const gate&) = delete;
+    ~gate();
 
     // For a new gate, in place of the usual fixed limit.
 
@@ -48,10 +51,22 @@ public:
         return !chain_ && count_.try_acquire_one(use);
     }
 
+    /// The permit for a request that try_acquire_one() has admitted. `owner` is as in tracker.
+    [[nodiscard]] raw_permit permit_of_one(const request_view& wanted,
+                                           const scope* owner) const noexcept {
+        if (tracker::active() != nullptr) [[unlikely]] {
+            return {.request = track_admitted(wanted, owner), .held = true};
+        }
+        return {.request = 1, .held = true};
+    }
+
     /// Ends a request, admitted or not. A permit that was borrowed goes back to its `lender`. The
     /// caller keeps the gate alive until this returns.
     void release(raw_permit permit, shared_permit* lender = nullptr,
                  caching use = caching::off) noexcept {
+        if (tracker::active() != nullptr) [[unlikely]] {
+            permit.request = stop_tracking(permit.request);
+        }
         if (!permit.held || permit.loan != 0) [[unlikely]] {
             return release_unusual(permit, lender);
         }
@@ -67,6 +82,7 @@ public:
 
     /// Ends the time that a strategy sees it held for, though it is not yet released.
     void finish_work(request_handle permit) noexcept {
+        tell(&tracker::finish, permit);
         if (!permit.is_plain()) chain_->finish_work(permit.record());
     }
 
@@ -114,14 +130,34 @@ public:
     void count(refusal verdict) noexcept {
         outcomes_[static_cast<std::size_t>(verdict)].fetch_add(1, order::relaxed);
     }
-    [[nodiscard]] limiter_stats stats() noexcept;
+    /// Also sets `held`, if it is given. Its `permits` mean something only at a chain.
+    [[nodiscard]] limiter_stats stats(usage* held = nullptr) noexcept;
+
+    // Names.
+
+    /// Null until it is named.
+    [[nodiscard]] gate_ledger* ledger() const noexcept {
+        return ledger_.load(order::acquire);  // pairs with adopt()
+    }
+
+    /// False if it has one already.
+    bool adopt(std::unique_ptr<gate_ledger> books) noexcept;
+    [[nodiscard]] std::unique_ptr<gate_ledger> give_up_ledger() noexcept {
+        return std::unique_ptr<gate_ledger>(ledger_.exchange(nullptr, order::acquire));  // as above
+    }
+
+    /// How a message names it: `link`, which may be empty, after its name if it has one.
+    [[nodiscard]] std::string title(std::string_view link) const;
+
+    /// From when it is complete until it is destroyed, or a chain takes it over.
+    [[nodiscard]] listing<gate>& listed() noexcept { return listed_; }
 
     /// Requests that one waiter in the queue stands for, which stats() must count.
     class hidden_queue {
     public:
         virtual void add_to(limiter_stats& figures) const noexcept = 0;
 
-        links<hidden_queue> in_gate;
+        detail::links<hidden_queue> in_gate;
 
     protected:
         hidden_queue() = default;
@@ -139,6 +175,9 @@ public:
     [[nodiscard]] gate_policy& policy() noexcept {
         return chain_ ? static_cast<gate_policy&>(*chain_) : count_;
     }
+    [[nodiscard]] const chain* links() const noexcept {
+        return chain_ ? &chain_->links() : nullptr;
+    }
     [[nodiscard]] semaphore_state& queue() noexcept { return queue_; }
     [[nodiscard]] loans& lending() noexcept { return loans_; }
 
@@ -148,6 +187,9 @@ private:
     friend class deadlock_search;
 
     void release_unusual(raw_permit permit, shared_permit* lender) noexcept;
+    [[nodiscard]] request_handle track_admitted(const request_view& wanted,
+                                                const scope* owner) const noexcept;
+    [[nodiscard]] static request_handle stop_tracking(request_handle request) noexcept;
 
     semaphore_state queue_;
     [[maybe_unused]] line_gap gap_;
@@ -160,6 +202,9 @@ private:
     std::array<atomic<std::int64_t>, refusal_count> outcomes_;  // those that no policy counts
     list_ends<hidden_queue> hidden_;                            // under the queue's lock
     using hidden_list = list_of<hidden_queue, &hidden_queue::in_gate>;
+
+    atomic<gate_ledger*> ledger_;
+    listing<gate> listed_;
 };
 
 }  // namespace tollgate::detail

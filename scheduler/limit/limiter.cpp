@@ -32,7 +32,8 @@ std::string_view permit::explanation() const noexcept {
 }
 
 admission_error permit::error() const {
-    return admission_error(refusal_, refused_by(), explanation());
+    return admission_error(
+        refusal_, cause_ && !cause_->title.empty() ? cause_->title : refused_by(), explanation());
 }
 
 void permit::report(outcome result) noexcept {
@@ -75,7 +76,8 @@ permit limiter::issue(refusal verdict, detail::pending_request& request) const n
     result.refusal_ = verdict;
     try {
         detail::cause found = gate_->policy().blame(request.handle(), verdict);
-        if (!found.link.empty() || !found.why.empty()) {
+        if (gate_->ledger() != nullptr) found.title = gate_->title(found.link);
+        if (!found.title.empty() || !found.link.empty() || !found.why.empty()) {
             result.cause_ = std::make_unique<const detail::cause>(std::move(found));
         }
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it goes unexplained
@@ -86,6 +88,7 @@ permit limiter::issue(refusal verdict, detail::pending_request& request) const n
 void limiter::set_limit(std::int64_t limit) const {
     gate_->policy().set_limit(
         detail::in_range("a limit", limit, 0, detail::semaphore_state::max_count));
+    if (detail::tracker* hooks = detail::tracker::active()) hooks->note_limit(*gate_);
 }
 
 std::int64_t limiter::limit() const noexcept {
@@ -102,6 +105,11 @@ void limiter::close() const noexcept {
 
 bool limiter::closed() const noexcept {
     return gate_->is_closed();
+}
+
+std::string_view limiter::name() const noexcept {
+    const detail::gate_ledger* const books = gate_->ledger();
+    return books != nullptr ? books->name() : std::string_view();
 }
 
 limiter_stats limiter::stats() const noexcept {

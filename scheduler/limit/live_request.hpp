@@ -19,6 +19,14 @@ namespace tollgate::detail {
 
 class postponement;
 
+/// As much of an entry as the layers beneath inspect/ read: see tracker.hpp.
+struct tracked_request {
+    std::atomic<std::int64_t> weight;
+
+    /// For a task with no gate, whose handle this has taken the place of: see frame::report_for().
+    request_handle stands_in_for;
+};
+
 /// A live request's record, at a gate with a chain. Its policy makes and ends it.
 class live_request : public request_record, public recycled_frame {
 public:
@@ -42,6 +50,7 @@ public:
 
     waiter* place = nullptr;            ///< While it is queued.
     postponement* postponed = nullptr;  ///< The task layer's.
+    tracked_request* tracked = nullptr;
 
 private:
     friend class chain_policy;
@@ -65,7 +74,14 @@ private:
 };
 
 [[nodiscard]] inline std::int64_t weight_of(request_handle request) noexcept {
-    return request.is_plain() ? request.plain_weight() : request.record().weight;
+    if (request.is_weight()) return request.plain_weight();
+    return request.is_plain() ? request.tracked().weight.load(order::relaxed)
+                              : request.record().weight;
+}
+
+/// The handle that it would have if it were not tracked, which outlasts its entry.
+[[nodiscard]] inline request_handle untracked(request_handle request) noexcept {
+    return request.is_plain() ? weight_of(request) : request;
 }
 
 /// For an admitted request. The branches of a task's joins may call this at once.

@@ -4,6 +4,16 @@
 
 namespace tollgate::detail {
 
+[[gnu::noinline]] void pending_request::track(const request_view& wanted,
+                                              const scope* owner) noexcept {
+    tracked_request* const entry = tracker::active()->open(&issuer_, owner, wanted);
+    if (!handle().is_plain()) {
+        handle().record().tracked = entry;
+    } else if (entry != nullptr) {
+        queued_.handle = request_handle(*entry);
+    }
+}
+
 refusal pending_request::try_without_waiting(stop_view stop, caching use) noexcept {
     refusal verdict = try_acquire(effort::exhaustive, use);
     if (verdict != refusal::full || handle().is_plain() || !handle().record().is_pending) {

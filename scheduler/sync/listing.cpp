@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "platform/address_hash.hpp"
 #include "platform/thread.hpp"
 #include "sync/spin_lock.hpp"
 
@@ -48,9 +49,7 @@ constinit spin_lock visitors_turn;
 }  // namespace
 
 void basic_listing::link(const void* kind, void* object) noexcept {
-    constexpr std::uint64_t spread = 0x9e3779b97f4a7c15;
-    const auto thread = reinterpret_cast<std::uintptr_t>(platform::thread_identity());
-    shard_ = &shards[(thread * spread) >> (64 - shard_bits)];
+    shard_ = &shards[platform::hash_of(platform::thread_identity(), shard_bits)];
     kind_ = kind;
     object_ = object;
     const std::lock_guard guard(shard_->lock);

@@ -29,6 +29,11 @@ public:
         return unfinished(shared_.load(order::acquire)) == 0;
     }
 
+    /// A recent value, for statistics.
+    [[nodiscard]] std::int64_t count() const noexcept {
+        return unfinished(shared_.load(order::acquire));  // as above
+    }
+
     /// False if `until` passed first.
     bool wait(deadline until, const interest* needs) noexcept;
 

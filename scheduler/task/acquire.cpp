@@ -19,7 +19,11 @@ permit limiter::try_acquire_until(deadline until, const detail::request_view& wa
                                   call_site where) const {
     const bool is_usual =
         wanted.weight == 1 && wanted.priority == 0 && !wanted.stop.stop_possible();
-    if (is_usual && gate_->try_acquire_one(detail::caching::off)) return admitted(1);
+    if (is_usual && gate_->try_acquire_one(detail::caching::off)) {
+        return admitted(detail::tracker::active() == nullptr
+                            ? 1
+                            : gate_->permit_of_one(wanted.made_at(where), nullptr).request);
+    }
 
     detail::gate::check(wanted);
     detail::pending_request request(*gate_, wanted.made_at(where), !until.is_never());

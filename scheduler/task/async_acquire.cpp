@@ -139,7 +139,7 @@ task<permit> limiter::acquire_later(limiter self, request kept, call_site where,
     const bool must_wait = verdict == refusal::full;
     if (must_wait) {
         queue_awaiter stay(asked.terms({.until = until, .stop = wanted.stop}),
-                           queue_awaiter::cancellation::heeded);
+                           queue_awaiter::cancellation::heeded, asked.handle());
         verdict = co_await stay;
     }
     permit result = self.issue(verdict, asked);

@@ -40,8 +40,11 @@ task<bool> group::async_wait() {
         co_await anchor;
         blocking_guard away(*this, nullptr, false);
         task<> returning = come_back(away);
-        wait_group_awaiter news(unfinished_);
-        co_await news;
+        {
+            const tracked_wait shown(*this, false);
+            wait_group_awaiter news(unfinished_);
+            co_await news;
+        }
         co_await returning;
     }
 }

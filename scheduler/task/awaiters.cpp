@@ -1,6 +1,7 @@
 #include "task/awaiters.hpp"
 
 #include "limit/redemption.hpp"
+#include "task/task_tracker.hpp"
 
 namespace tollgate::detail {
 
@@ -8,6 +9,8 @@ void queue_awaiter::await_suspend(promise_core& waiting) {
     driver_ = &driver::of(waiting);
     const std::stop_token* task_stop =
         with_task_ == cancellation::heeded ? &driver_->stop_token() : nullptr;
+    if (tracked_request* const entry = tracked_of(request_))
+        task_tracker::active()->wait_as(*entry, *driver_);
     reliance_.begin(driver_->home());
     driver_->suspend(waiting.self);
     join();
@@ -30,6 +33,14 @@ refusal queue_awaiter::await_resume() {
     reminder_.silence(driver_->home());
     if (failure_ && verdict != refusal::none) std::rethrow_exception(failure_);
     return verdict;
+}
+
+/// It has its permit from now on, though it may wait long for a thread.
+void queue_awaiter::resume() noexcept {
+    if (verdict == refusal::none && tracked_of(request_) != nullptr) {
+        tell(&tracker::admit, request_, request_of(*this).loan != 0);
+    }
+    driver_->wake();
 }
 
 bool queue_awaiter::remind_at(deadline when) noexcept {

@@ -75,22 +75,29 @@ class queue_awaiter final : public native_awaiter, private waiter, private timer
 public:
     enum class cancellation : bool { ignored, heeded };
 
-    /// `with_task` says what the cancellation of the coroutine's own task does.
-    queue_awaiter(const wait_terms& terms, cancellation with_task) noexcept
-        : waiter(terms), until_(terms.until), stop_(terms.stop), with_task_(with_task) {}
+    /// `with_task` says what the cancellation of the coroutine's own task does. `request` is what
+    /// it asks of a gate, if this is that gate's queue.
+    queue_awaiter(const wait_terms& terms, cancellation with_task,
+                  request_handle request = {}) noexcept
+        : waiter(terms),
+          until_(terms.until),
+          stop_(terms.stop),
+          with_task_(with_task),
+          request_(request) {}
 
     static bool await_ready() noexcept { return false; }
     void await_suspend(promise_core& waiting);
     refusal await_resume();
 
 private:
-    void resume() noexcept override { driver_->wake(); }
+    void resume() noexcept override;
     bool remind_at(deadline when) noexcept override;
     void expire() noexcept override { leave(refusal::timed_out); }
 
     const deadline until_;
     const stop_view stop_;
     const cancellation with_task_;
+    const request_handle request_;
     driver* driver_ = nullptr;
     reliance reliance_;
     reminder reminder_;  // under the queue's lock

@@ -29,6 +29,8 @@ public:
         task_record& record = *task;
         record.dropped = verdict;
         record.loan = loan;
+        verdict == refusal::none ? tell(&tracker::admit, handle, loan != 0)
+                                 : tell(&tracker::drop, handle);
         release();
         if (record.sort != task_record::kind::marker) owner.issuer.count(record.dropped);
         owner.give_back_place();
@@ -138,13 +140,14 @@ void backlog::consider_track(bool suited) noexcept {
 void backlog::requeue(task_record& task) noexcept {
     const group::pin alive(home_);
     try {
-        pending_request request(issuer, request_view(), false);
+        pending_request request(issuer, task.request, pending_request::taking_over());
         auto* const added = new ticket(*this, request);
         added->task = &task;
         added->target = future_core::target_of(task);
         force_place();
         added->begin();
     } catch (const std::bad_alloc&) {
+        task.request = 1;  // the request has gone, with its entry if it had one
         task.dropped = refusal::shed;
         pool_.post(task);
     }

@@ -23,7 +23,7 @@ scheduler& current() {
     if (built_in == nullptr) {
         // It serves the whole process, whichever thread happens to need it first.
         built_in = new scheduler(detail::access::scheduler_of(
-            detail::pool::start({}, platform::cpu_mask::of_this_process())));
+            detail::pool::start({.name = "default"}, platform::cpu_mask::of_this_process())));
     }
     return *built_in;
 }

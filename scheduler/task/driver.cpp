@@ -48,9 +48,18 @@ void driver::wake_as_last_child() noexcept {
 
 bool driver::step_off() noexcept {
     home_.count_suspended(1);
+    tell_suspension(true);
     if (!suspension_.let_go()) return false;
     home_.count_suspended(-1);
+    tell_suspension(false);
     return true;
+}
+
+void driver::tell_suspension(bool is_asleep) const noexcept {
+    if (task_tracker* const hooks = task_tracker::active(); hooks != nullptr && is_task())
+        [[unlikely]] {
+        if (tracked_request* const entry = context_->tracked()) hooks->suspend(*entry, is_asleep);
+    }
 }
 
 void driver::post() noexcept {
@@ -61,6 +70,7 @@ void driver::execute(job& work, worker& self) noexcept {
     driver& chain =
         &work == static_cast<job*>(this) ? *this : split_off(static_cast<branch&>(work));
     const running_as guard(self, *context_, context_->is_limited());
+    const stretch shown(*context_, &chain, false);
     const group* const home = context_->owner();
     const platform::float_modes_guard modes(home != nullptr ? home->float_modes() : nullptr);
     chain.run();
@@ -125,6 +135,8 @@ public:
     using driver::run;
 
 private:
+    [[nodiscard]] bool is_task() const noexcept override { return true; }
+
     void pin_context() noexcept override {
         context_ = &own_.emplace(*context_, frame::taking_over{});
         worker::current()->running = context_;

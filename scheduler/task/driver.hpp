@@ -19,6 +19,7 @@ class driver : public scope, private job, public driver_link {
     // These come first, to fit in the padding of driver_link: every sleeping coroutine has a
     // driver.
     bool is_anchored_ = false;
+    std::uint16_t number_ = 0;
     suspension suspension_;
 
 public:
@@ -42,6 +43,12 @@ public:
     [[nodiscard]] const scope* outermost() const noexcept {
         return waiter_ != nullptr ? waiter_ : this;
     }
+
+    /// Whether it is the task of its context, and not a child of that or something that it awaits.
+    [[nodiscard]] virtual bool is_task() const noexcept { return false; }
+
+    /// The tracker's, and 0 until it has been given one.
+    [[nodiscard]] std::uint16_t& number() noexcept { return number_; }
 
     void post() noexcept;
 
@@ -87,6 +94,7 @@ private:
 
     /// For its loop, once it has suspended. True if it has been woken already.
     [[nodiscard]] bool step_off() noexcept;
+    void tell_suspension(bool is_asleep) const noexcept;
 
     /// Gives a driver of its own to a child that this one offered.
     [[nodiscard]] driver& split_off(branch& child) const noexcept;

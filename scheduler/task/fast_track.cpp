@@ -63,7 +63,7 @@ void fast_track::open() noexcept {
     if (!keep_pace([&] { return places.poll(size_ + 1); }, [&] { return places.count(); })) return;
     std::unique_lock guard(lock_);
     try {
-        pending_request request(line_.issuer, request_view(), false);
+        pending_request request(line_.issuer, 1, pending_request::taking_over());
         line_.enqueue(request, {},
                       [this]() -> task_record* { return marker_ = make_recycled<marker>(*this); });
     } catch (const std::bad_alloc&) {
@@ -97,10 +97,16 @@ bool fast_track::await_room() noexcept {
     return is_open_.load(order::relaxed);
 }
 
-[[gnu::noinline]] bool fast_track::try_push(task_maker make) {
+[[gnu::noinline]] bool fast_track::try_push(const request_view& wanted, task_maker make) {
     if (!is_open_.load(order::relaxed) || (room_ == 0 && !await_room())) return false;
     task_record& task = *make();
     task.request = 1;
+    if (tracker* const hooks = tracker::active()) [[unlikely]] {
+        if (tracked_request* const entry = hooks->open(&line_.issuer, &line_.home_, wanted)) {
+            hooks->enqueue(*entry);
+            task.request = request_handle(*entry);
+        }
+    }
     const bool has_future = task.sort == task_record::kind::future;
     line_.home_.adopt(task);
     // It cannot be full: we alone push, and await_room() has counted.
@@ -115,7 +121,7 @@ bool fast_track::await_room() noexcept {
     return true;
 }
 
-bool fast_track::take_next(worker& self) noexcept {
+bool fast_track::take_next(request_handle ended, worker& self) noexcept {
     const counter permits(line_.issuer.queue());
     // Asked between reading the ring's head and claiming it, so a flush fails the claim.
     const auto is_our_turn = [&] { return is_open() && !permits.is_crowded(); };
@@ -123,6 +129,10 @@ bool fast_track::take_next(worker& self) noexcept {
         job* next = nullptr;
         if (ring_.take({&next, 1}, is_our_turn) != 0) {
             __builtin_prefetch(reinterpret_cast<const char*>(next) + (4 * cache_line));
+            if (tracker::active() != nullptr) [[unlikely]] {
+                tell(&tracker::close, ended);
+                tell(&tracker::admit, static_cast<task_record*>(next)->request, false);
+            }
             self.push(*next);
             return true;
         }

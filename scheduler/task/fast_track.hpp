@@ -44,14 +44,14 @@ public:
     void open() noexcept;
 
     /// False, with `make` not called, if the track is closed or closes because tasks are too slow.
-    [[nodiscard]] bool try_push(task_maker make);
+    [[nodiscard]] bool try_push(const request_view& wanted, task_maker make);
 
     // For anyone.
 
     /// For a task that has ended. True if the next task has its permit now.
     [[nodiscard]] bool pass_on(raw_permit permit, worker& self) noexcept {
-        return is_open() && permit.held && permit.loan == 0 && permit.request.plain_weight() == 1 &&
-               take_next(self);
+        return is_open() && permit.held && permit.loan == 0 && weight_of(permit.request) == 1 &&
+               take_next(permit.request, self);
     }
 
     /// When it returns, all that was pushed before is in the gate's queue or has been admitted.
@@ -72,7 +72,7 @@ private:
     struct marker;
 
     bool await_room() noexcept;
-    bool take_next(worker& self) noexcept;
+    bool take_next(request_handle ended, worker& self) noexcept;
     void close_now() noexcept;
     void flush() noexcept;
     void withdraw_marker() noexcept;

@@ -32,6 +32,7 @@ void frame::execute(job& work, worker& self) noexcept {
     auto& branch = static_cast<fork_record&>(work);
     {
         const running_as guard(self, *this, is_limited());
+        const stretch shown(*this, nullptr, false);
         const bool follows_parent = self.home().own_float_modes() != nullptr;
         const platform::float_modes_guard modes(follows_parent ? &branch.modes : nullptr);
         std::exception_ptr& error = *new (branch.error.room()) std::exception_ptr;
@@ -61,7 +62,22 @@ bool frame::is_limited() const noexcept {
 }
 
 request_handle frame::reported_request() const noexcept {
-    return group_ != nullptr && group_->gate_or_null() == nullptr ? permit_.request : request();
+    if (group_ == nullptr || group_->gate_or_null() != nullptr) return request();
+    const tracked_request* const entry = tracked();
+    return entry != nullptr ? entry->stands_in_for : permit_.request;
+}
+
+void frame::report_for(const frame& parent) noexcept {
+    const request_handle theirs = parent.reported_request();
+    if (theirs.is_plain()) return;  // it takes no reports
+    tracked_request* const entry = tracked();
+    (entry != nullptr ? entry->stands_in_for : permit_.request) = theirs;
+}
+
+tracked_request* frame::tracked() const noexcept {
+    // With no gate, a record is the parent's.
+    const bool is_own = permit_.request.is_plain() || group_->gate_or_null() != nullptr;
+    return is_own ? tracked_of(permit_.request) : nullptr;
 }
 
 std::shared_ptr<shared_permit> frame::share_permit() {

@@ -10,6 +10,7 @@
 
 #include "limit/live_request.hpp"
 #include "limit/shared_permit.hpp"
+#include "limit/tracker.hpp"
 #include "pool/worker.hpp"
 
 namespace tollgate::detail {
@@ -94,7 +95,10 @@ public:
     [[nodiscard]] request_handle reported_request() const noexcept;
 
     /// For a task with no gate that stands in for `parent`, and is sure to end before that does.
-    void report_for(const frame& parent) noexcept { permit_.request = parent.reported_request(); }
+    void report_for(const frame& parent) noexcept;
+
+    /// Its task's entry, or null.
+    [[nodiscard]] tracked_request* tracked() const noexcept;
 
     /// Only while none of its branches is running.
     [[nodiscard]] raw_permit exchange_permit(raw_permit next) noexcept {

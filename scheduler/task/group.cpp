@@ -11,6 +11,7 @@
 #include "platform/spin.hpp"
 #include "pool/visit.hpp"
 #include "sync/errors.hpp"
+#include "sync/quoting.hpp"
 #include "sync/spin_lock.hpp"
 #include "task/access.hpp"
 #include "task/default_pool.hpp"
@@ -70,7 +71,9 @@ group::group(scheduler* pool, const limiter* gate, const group_options* options)
         places = in_range("a backlog", options->backlog, 0, semaphore_state::max_count);
         keeps_going_ = options->keep_going;
         lends_ = options->lend;
-        if (options->stop.stop_possible() || !options->deadline.is_never() || options->on_error) {
+        where_ = options->where;
+        if (options->stop.stop_possible() || !options->deadline.is_never() || options->on_error ||
+            !options->name.empty()) {
             extras_ = std::make_unique<extras>(*this, *options);
         }
     }
@@ -79,6 +82,9 @@ group::group(scheduler* pool, const limiter* gate, const group_options* options)
         // If a later step throws, this holds nothing yet that needs destroying.
         new (backlog_.room()) backlog(*this, *pool_, *gate_, places);
         if (pool_->fences().asymmetric()) caching_ = caching::on;
+    }
+    if (options != nullptr && !options->name.empty()) {
+        extras_->named = std::make_unique<named_group>(options->name, this, gate_.get());
     }
     const group* const outer = parent != nullptr ? parent->owner() : nullptr;
     if (outer != nullptr && (outer->gate_ || outer->has_inherited_permits())) {
@@ -178,7 +184,8 @@ bool group::is_inside() const noexcept {
 void group::execute(job& work, worker& self) noexcept {
     auto& task = static_cast<task_record&>(work);
     // Acquire: pairs with reset().
-    if (!is_bare_ || task.sort == task_record::kind::future || cancelled_.load(order::acquire)) {
+    if (!is_bare_ || task.sort == task_record::kind::future || !task.request.is_weight() ||
+        cancelled_.load(order::acquire)) {
         return execute_in_full(task, self);
     }
     frame running(*this, task, nullptr, false);
@@ -199,6 +206,7 @@ void group::execute(job& work, worker& self) noexcept {
     frame running(*this, task, future, gate_ && task.dropped == refusal::none);
     {
         const running_as guard(self, running, is_limited_);
+        const stretch shown(running, nullptr, true);
         const platform::float_modes_guard modes(float_modes());
         if (task.dropped == refusal::none && check_cancelled()) task.dropped = refusal::cancelled;
         if (task.dropped != refusal::none && task.sort != task_record::kind::marker) [[unlikely]] {
@@ -220,15 +228,23 @@ void group::execute(job& work, worker& self) noexcept {
     self.owe(*this);
 }
 
+/// As gate::title(), and with its own name.
+std::string group::title(std::string_view link) const {
+    const std::string limiter = gate_->title(link);
+    if (name().empty()) return limiter;
+    return ("group " + quoted_text(name())).append(limiter.empty() ? "" : ", ").append(limiter);
+}
+
 void group::throw_refusal(refusal reason, request_handle request) {
-    const auto [link, why] = gate_->policy().blame(request, reason);
-    if (reason != refusal::would_deadlock) throw admission_error(reason, link, why);
-    std::string cause;
+    const cause found = gate_->policy().blame(request, reason);
+    if (reason != refusal::would_deadlock)
+        throw admission_error(reason, title(found.link), found.why);
+    std::string cycle;
     {
         const locked_queue queue(gate_->queue());
-        if (backlog_->cycle) cause = "those tasks hold the permits of " + *backlog_->cycle;
+        if (backlog_->cycle) cycle = "those tasks hold the permits of " + *backlog_->cycle;
     }
-    throw admission_error(reason, link, cause.empty() ? why : cause);
+    throw admission_error(reason, title(found.link), cycle.empty() ? found.why : cycle);
 }
 
 void group::note_refusal(refusal reason, future_record* source, request_handle request) noexcept {
@@ -309,6 +325,7 @@ bool group::await(wait_group& unfinished, task_record* task, deadline until) noe
     if (gate_) backlog_->close_track_if_empty();
     const blocking_guard away(*this, task != nullptr ? future_core::target_of(*task) : nullptr,
                               !until.is_never());
+    const tracked_wait shown(*this, task != nullptr || !until.is_never());
     const void* target =
         task != nullptr ? static_cast<const void*>(task) : static_cast<scope*>(this);
     if (until.is_never()) {
@@ -327,7 +344,8 @@ wait_result group::wait(deadline until) {
     const frame* const running = frame::current();
     const group* const outer = running != nullptr ? running->owner() : nullptr;
     // With no permit on either side, there is nothing to lend and no deadlock to find.
-    if (is_bare_ && until.is_never() && (outer == nullptr || (outer->is_bare_ && outer != this))) {
+    if (is_bare_ && until.is_never() && (outer == nullptr || (outer->is_bare_ && outer != this)) &&
+        !task_tracker::is_tracking(*this)) {
         if (self != nullptr && self == maker_) self->run_own_jobs(*this, floor_);
         if (!unfinished_.is_zero()) await_bare();
         // Acquire: as in wait_in_full().

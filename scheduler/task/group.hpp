@@ -18,6 +18,7 @@
 #include "task/frame.hpp"
 #include "task/lineage.hpp"
 #include "task/permit_context.hpp"
+#include "task/task_tracker.hpp"
 
 namespace tollgate::detail {
 
@@ -106,10 +107,24 @@ public:
 
     /// Gives back a task's permit, if it has one.
     [[gnu::always_inline]] void release(raw_permit permit, caching use = caching::off) noexcept {
-        if (!gate_) return;
+        if (!gate_) {
+            // With no gate, a record is the parent's: see frame::report_for().
+            if (!permit.request.is_weight() && permit.request.is_plain())
+                tell(&tracker::close, permit.request);
+            return;
+        }
         if (permit.held) backlog_->close_track_if_empty();
         gate_->release(permit, lender_.get(), use);
     }
+
+    // For inspect/.
+
+    [[nodiscard]] pool& home() const noexcept { return *pool_; }
+    [[nodiscard]] std::string_view name() const noexcept {
+        return extras_ && extras_->named ? extras_->named->name.view() : std::string_view();
+    }
+    [[nodiscard]] call_site where() const noexcept { return where_; }
+    [[nodiscard]] std::int64_t unfinished() const noexcept { return unfinished_.count(); }
 
     // For its backlog.
 
@@ -202,6 +217,7 @@ private:
         std::optional<std::stop_callback<canceller>> on_stop;
         group* next_put_off = nullptr;  ///< See canceller.
         std::shared_ptr<const lineage> descent;
+        std::unique_ptr<named_group> named;
     };
 
     struct stop_state {
@@ -227,6 +243,7 @@ private:
     void await_bare() noexcept;
     wait_result wait_in_full(deadline until, std::uint32_t resets);
     [[nodiscard]] bool drain() noexcept;
+    [[nodiscard]] std::string title(std::string_view link) const;
     [[noreturn]] void throw_refusal(refusal reason, request_handle request);
     void trace_lineage(const worker& maker, const group* outer);
 
@@ -235,6 +252,7 @@ private:
         if (check_cancelled() || wanted.stop.stop_requested()) return refusal::cancelled;
         return closed_.load(order::relaxed) ? refuse_as_closed() : refusal::none;
     }
+    refusal spawn_tracked(const request_view& wanted, task_maker make);
     refusal spawn_at_gate(const request_view& wanted, wait_mode mode, task_maker make);
     [[gnu::noinline]] refusal produce(const request_view& wanted, wait_mode mode, task_maker make);
     [[nodiscard]] bool is_foreign_to_holder() const noexcept;
@@ -275,6 +293,7 @@ private:
     std::shared_ptr<pool> lease_;  // unless it is nested in one of the pool's own tasks
     const worker* maker_ = nullptr;
     ancestry origin_{this, levels_per_group};
+    call_site where_;  // of its options
     std::uint64_t serial_ = 0;
     std::uint32_t floor_ = 0;
     atomic<stop_state*> stop_;  // made on first use; replaced under lock()

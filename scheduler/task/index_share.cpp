@@ -66,6 +66,7 @@ void index_share::run() {
 
 std::int64_t index_share::run_items(chunk& mine, std::size_t first) noexcept {
     gate& issuer = *home_.gate_or_null();
+    const request_handle permit = frame::current()->request();
     const auto started = platform::now();
     auto claimed = started;
     std::size_t most = 1;
@@ -73,6 +74,7 @@ std::int64_t index_share::run_items(chunk& mine, std::size_t first) noexcept {
     for (std::int64_t items = 1;;) {
         if (issuer.is_crowded() || home_.check_cancelled()) return items;
         if (const std::size_t index = mine.next.fetch_add(1, order::relaxed); index < mine.end) {
+            tell(&tracker::renew, permit, false);
             run_item(index);
             ++items;
             continue;

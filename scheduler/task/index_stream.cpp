@@ -31,6 +31,7 @@ void index_stream::run(bool was_admitted) {
             pass_on(freed);
             break;
         }
+        tell(&tracker::renew, freed.request, false);
         std::ignore = frame::current()->exchange_permit(freed);
     }
     if (uncounted != 0) home_.gate_or_null()->count_admissions(uncounted);
@@ -58,6 +59,7 @@ bool index_stream::may_reuse(raw_permit permit) const noexcept {
 
 void index_stream::pass_on(raw_permit permit) noexcept {
     if (!may_reuse(permit)) return home_.release(permit);
+    tell(&tracker::renew, permit.request, true);
     try {
         home_.launch_admitted(permit, [this] { return make_runner(false); });
     } catch (const std::bad_alloc&) {  // the permit has gone back, and the producer will have it

@@ -33,6 +33,7 @@ bool pacer::is_admitted(deadline until) noexcept {
     const bool is_outside = worker::current() == nullptr;
     if (is_outside) let_the_queue_drain(until);
     if (attempt(effort::once)) return true;
+    request_.note_wait(!until.is_never());
     pool_.release_kept_seat();
     // Taking turns needs a second permit, for a second worker. Several producers would yield to
     // each other, and pass those that have queued.
@@ -90,6 +91,7 @@ void pacer::let_the_queue_drain(deadline until) noexcept {
     }
     if (!was_full || gate_.has_free(quick_return, use_)) return;
     if (!gate_.has_reusable_permits()) return;  // it would lose its turn to later arrivals
+    request_.note_wait(!until.is_never());
     pool_.await_low_water(std::min(until, deadline::after(longest_sleep)));
 }
 

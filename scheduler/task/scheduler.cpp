@@ -9,6 +9,7 @@
 #include "pool/visit.hpp"
 #include "task/default_pool.hpp"
 #include "task/frame.hpp"
+#include "task/task_tracker.hpp"
 
 namespace tollgate {
 namespace detail {
@@ -51,7 +52,9 @@ void enter_default_pool(function_ref<void()> body) {
 
 scheduler::scheduler() : scheduler(scheduler_options{}) {}
 
-scheduler::scheduler(scheduler_options options) : pool_(detail::pool::start(std::move(options))) {}
+scheduler::scheduler(scheduler_options options) : pool_(detail::pool::start(std::move(options))) {
+    if (pool_->options().observer != nullptr) detail::task_tracker::activate();
+}
 
 scheduler::~scheduler() {
     detail::forget_as_default(*this);

@@ -30,7 +30,7 @@ public:
           mode_(mode),
           make_(make),
           // A timeout does not follow a task into the backlog.
-          request_(*home.gate_, wanted, !mode.until.is_never() && !has_backlog()) {}
+          request_(*home.gate_, wanted, !mode.until.is_never() && !has_backlog(), &home) {}
 
     /// The first two ways. `full` if neither is open.
     [[nodiscard]] refusal try_spawn() {
@@ -48,7 +48,9 @@ public:
         explicit wait(producer& self) noexcept
             : self_(self),
               away_(self.home_, self.has_backlog() ? nullptr : &own_, !self.mode_.until.is_never(),
-                    self.has_backlog() ? &own_ : nullptr) {}
+                    self.has_backlog() ? &own_ : nullptr) {
+            self.request_.note_wait(!self.mode_.until.is_never());
+        }
 
         [[nodiscard]] blocking_guard& guard() noexcept { return away_; }
         [[nodiscard]] const wait_terms& terms() const noexcept { return terms_; }
@@ -85,6 +87,11 @@ public:
     /// For a coroutine, which does not go through wait::sleep().
     refusal count_wait(refusal verdict) noexcept {
         return has_backlog() ? verdict : request_.conclude(verdict);
+    }
+
+    /// What it queues for at the gate, if it does not wait for a place instead.
+    [[nodiscard]] request_handle queued_request() const noexcept {
+        return has_backlog() ? request_handle() : request_.handle();
     }
 
     [[nodiscard]] bool may_sleep() const noexcept {
@@ -128,6 +135,7 @@ private:
             return enqueue();
         }
         if (line.try_take_place()) return enqueue();
+        if (may_sleep()) request_.note_wait(!mode_.until.is_never());
         const bool may_nap = mode_.how == wait_mode::endless && worker::current() == nullptr;
         return may_sleep() && line.poll_for_place(may_nap) ? enqueue_after_wait() : refusal::full;
     }
@@ -165,7 +173,21 @@ refusal group::spawn(const request_view& wanted, wait_mode mode, task_maker make
     pool_->require_alive();
     if (const refusal reason = turn_away(wanted); reason != refusal::none) return reason;
     if (gate_) return spawn_at_gate(wanted, mode, make);
+    if (tracker::active() != nullptr) [[unlikely]] {
+        return spawn_tracked(wanted, make);
+    }
     launch(*make());
+    return refusal::none;
+}
+
+/// With no gate, the task's handle is free to carry its entry.
+[[gnu::noinline]] refusal group::spawn_tracked(const request_view& wanted, task_maker make) {
+    task_record& task = *make();
+    if (tracked_request* const entry = tracker::active()->open(nullptr, this, wanted)) {
+        tracker::active()->admit(*entry, false);
+        task.request = request_handle(*entry);
+    }
+    launch(task);
     return refusal::none;
 }
 
@@ -173,10 +195,10 @@ refusal group::spawn(const request_view& wanted, wait_mode mode, task_maker make
                                                              wait_mode mode, task_maker make) {
     // The usual request skips the making of a producer, which would add a third to a tiny task.
     if (wanted.weight == 1 && caching_ == caching::on && gate_->try_acquire_one(caching::on)) {
-        return launch_admitted({.request = 1, .held = true}, make);
+        return launch_admitted(gate_->permit_of_one(wanted, this), make);
     }
     if (fast_track* track = backlog_->track(); track != nullptr && suits_fast_track(wanted, mode)) {
-        if (track->try_push(make)) return refusal::none;
+        if (track->try_push(wanted, make)) return refusal::none;
     }
     return produce(wanted, mode, make);
 }
@@ -198,7 +220,7 @@ task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
     co_await anchor;
     producer::wait waiting(self);
     task<> returning = come_back(waiting.guard());  // allocated now, so that it cannot fail later
-    queue_awaiter stay(waiting.terms(), queue_awaiter::cancellation::heeded);
+    queue_awaiter stay(waiting.terms(), queue_awaiter::cancellation::heeded, self.queued_request());
     refusal verdict = co_await stay;
     std::exception_ptr failure;
     try {
@@ -220,7 +242,7 @@ void group::spawn_runners(const std::stop_token& all_started, function_ref<bool(
         if (verdict == refusal::none) continue;
         if (verdict == refusal::cancelled || !needs_runner()) return;
         gate_->count(verdict);
-        throw admission_error(verdict);
+        throw admission_error(verdict, title({}));
     }
 }
 

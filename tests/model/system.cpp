@@ -17,6 +17,7 @@
 #include "platform/thread.hpp"
 #include "sync/listing.hpp"
 #include "sync/spin_lock.hpp"
+#include "task/task_tracker.hpp"
 #include "task/when_all.hpp"
 
 namespace tollgate::platform {
@@ -131,6 +132,7 @@ resumable all_of::await_the_rest(driver& /*parent*/) noexcept {
 
 void basic_listing::link(const void* /*kind*/, void* /*object*/) noexcept {}  // no check dumps
 void basic_listing::unlink() noexcept {}
+void task_tracker::activate() noexcept {}
 
 void all_of::choose_error() noexcept {
     std::abort();

@@ -8,6 +8,7 @@ set(beneath_limit platform sync memory)
 set(beneath_pool platform sync memory)
 set(beneath_task platform sync memory limit pool)
 set(beneath_flow platform sync memory limit pool task)
+set(beneath_inspect platform sync memory limit pool task)
 
 file(GLOB_RECURSE sources RELATIVE ${SOURCE_DIR} ${SOURCE_DIR}/*.?pp)
 if(NOT sources)
