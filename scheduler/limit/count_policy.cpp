@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "limit/chain.hpp"
+#include "limit/live_request.hpp"
 #include "platform/coarse_clock.hpp"
 #include "platform/spin.hpp"
 #include "sync/errors.hpp"

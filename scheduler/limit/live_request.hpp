@@ -75,7 +75,7 @@ private:
 
 [[nodiscard]] inline std::int64_t weight_of(request_handle request) noexcept {
     if (request.is_weight()) return request.plain_weight();
-    return request.is_plain() ? request.tracked().weight.load(order::relaxed)
+    return request.is_plain() ? request.tracked().weight.load(std::memory_order::relaxed)
                               : request.record().weight;
 }
 
