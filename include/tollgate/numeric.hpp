@@ -131,14 +131,16 @@ public:
     /// Combines `slot` into the next one, from the left.
     virtual void carry(std::size_t slot) = 0;
 
-    /// Moves the total in `slot` to slot 0.
-    virtual void restart_from(std::size_t slot) = 0;
-
 protected:
     ~scan_steps() = default;
 };
 
-TOLLGATE_API void run_scan(scan_steps& steps, std::size_t size, std::size_t item_bytes);
+TOLLGATE_API void run_scan(scan_steps& steps, std::size_t size);
+
+/// A scan may read an item twice, so it must not move from one.
+template <class In, class Item = std::iter_reference_t<In>>
+using scanned_t = std::conditional_t<std::is_rvalue_reference_v<Item>,
+                                     const std::remove_reference_t<Item>&, Item>;
 
 template <class In, class Out, class T, class Combine>
 class scan_of final : public scan_steps {
@@ -152,9 +154,9 @@ private:
 
     void sum(std::size_t first, std::size_t last, std::size_t slot) override {
         In in = at(in_, first);
-        T total = static_cast<T>(*in);
+        T total = static_cast<T>(read(in));
         for (std::size_t left = last - first - 1; left > 0; --left) {
-            total = std::invoke(combine_, std::move(total), *++in);
+            total = std::invoke(combine_, std::move(total), read(++in));
         }
         slots_[slot] = std::move(total);
     }
@@ -163,7 +165,7 @@ private:
         T total = *slots_[slot];
         Out out = at(out_, first);
         for (In in = at(in_, first), end = at(in_, last); in != end; ++in, ++out) {
-            total = std::invoke(combine_, std::move(total), *in);
+            total = std::invoke(combine_, std::move(total), read(in));
             *out = std::as_const(total);
         }
         if (carries) slots_[slot + 1] = std::move(total);
@@ -173,7 +175,7 @@ private:
         slots_[slot + 1] = std::invoke(combine_, T(*slots_[slot]), std::move(*slots_[slot + 1]));
     }
 
-    void restart_from(std::size_t slot) override { slots_[0] = std::move(slots_[slot]); }
+    static scanned_t<In> read(const In& in) { return *in; }
 
     template <class Iterator>
     static Iterator at(const Iterator& start, std::size_t offset) {
@@ -194,7 +196,7 @@ concept separate_elements = std::random_access_iterator<Iterator> &&
 /// As in std::ranges::fold_left, so that an `init` of 0 does not cut doubles down to ints.
 template <class Range, class T, class Combine>
 using scan_total_t =
-    std::decay_t<std::invoke_result_t<Combine&, T, std::ranges::range_reference_t<Range>>>;
+    std::decay_t<std::invoke_result_t<Combine&, T, scanned_t<std::ranges::iterator_t<Range>>>>;
 
 /// A function that does its work on its arguments. A result would be thrown away.
 template <class F, class... Args>
@@ -253,15 +255,15 @@ template <std::integral First, std::integral Last, std::copy_constructible T,
 template <std::ranges::random_access_range Range, detail::separate_elements Out, class T,
           class Combine = std::plus<>,
           std::copyable Total = detail::scan_total_t<Range, T, Combine>>
-    requires std::ranges::sized_range<Range> &&
-             std::constructible_from<Total, std::ranges::range_reference_t<Range>> &&
+    requires std::ranges::sized_range<Range> && std::convertible_to<T, Total> &&
+             std::convertible_to<detail::scanned_t<std::ranges::iterator_t<Range>>, Total> &&
              std::is_invocable_r_v<Total, Combine&, Total, Total> &&
              std::indirectly_writable<Out, const Total&>
 Out parallel_scan(Range&& range, Out out, T init, Combine combine = {}) {
     const auto size = static_cast<std::size_t>(std::ranges::size(range));
     detail::scan_of<std::ranges::iterator_t<Range>, Out, Total, Combine> steps(
         std::ranges::begin(range), out, static_cast<Total>(std::move(init)), combine);
-    detail::run_scan(steps, size, sizeof(std::ranges::range_value_t<Range>));
+    detail::run_scan(steps, size);
     return out + static_cast<std::iter_difference_t<Out>>(size);
 }
 

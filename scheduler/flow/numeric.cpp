@@ -23,9 +23,8 @@ constexpr std::uint64_t chunks_per_worker = 32;
 /// Nothing interrupts a chunk. This many cheap items take about a millisecond.
 constexpr std::uint64_t longest_chunk = 1 << 20;
 
-/// How much of its input a scan takes on at a time for each worker, so that what it reads twice is
-/// still in a cache the second time.
-constexpr std::size_t scan_window_bytes = 1 << 20;
+/// An accumulation has no set-up for each chunk, and shorter ones let its threads finish together.
+constexpr std::uint64_t longest_accumulated_chunk = 1 << 14;
 
 std::uint64_t divide_up(std::uint64_t size, std::uint64_t by) noexcept {
     return size == 0 ? 0 : ((size - 1) / by) + 1;
@@ -33,8 +32,9 @@ std::uint64_t divide_up(std::uint64_t size, std::uint64_t by) noexcept {
 
 /// The offsets below `size`, in chunks of `length`.
 struct chunking {
-    [[nodiscard]] static chunking for_workers(std::uint64_t size, std::uint64_t workers) noexcept {
-        return {size, std::min(divide_up(size, workers * chunks_per_worker), longest_chunk)};
+    [[nodiscard]] static chunking for_workers(std::uint64_t size, std::uint64_t workers,
+                                              std::uint64_t longest) noexcept {
+        return {size, std::min(divide_up(size, workers * chunks_per_worker), longest)};
     }
 
     [[nodiscard]] std::uint64_t count() const noexcept { return divide_up(size, length); }
@@ -91,20 +91,19 @@ private:
     atomic<bool> failed_;
 };
 
-/// Scans the chunks that begin at `offset`, from the total in slot 0, and leaves the new one there.
-///
 /// In the first pass, a chunk whose predecessors have all been scanned is scanned at once, so a
 /// thread that works alone reads each item once. Any other chunk is only summed. Those sums then
 /// give every chunk its start, and a second pass scans the rest.
-void scan_window(scan_steps& steps, std::size_t offset, chunking chunks) {
+void scan_chunks(scan_steps& steps, chunking chunks) {
     const auto scan = [&](std::size_t chunk, bool carries) {
-        steps.scan(offset + chunks.start(chunk), offset + chunks.end(chunk), chunk, carries);
+        steps.scan(chunks.start(chunk), chunks.end(chunk), chunk, carries);
     };
     const std::size_t count = chunks.count();
+    steps.make_slots(count + 1);
     atomic<std::size_t> scanned;
     parallel_for(std::size_t{0}, count, [&](std::size_t chunk) {
         if (scanned.load(order::acquire) != chunk) {  // pairs with the store below
-            return steps.sum(offset + chunks.start(chunk), offset + chunks.end(chunk), chunk + 1);
+            return steps.sum(chunks.start(chunk), chunks.end(chunk), chunk + 1);
         }
         scan(chunk, true);
         scanned.store(chunk + 1, order::release);
@@ -112,7 +111,6 @@ void scan_window(scan_steps& steps, std::size_t offset, chunking chunks) {
     const std::size_t rest = scanned.load(order::relaxed);
     for (std::size_t chunk = rest; chunk < count; ++chunk) steps.carry(chunk);
     parallel_for(rest, count, [&](std::size_t chunk) { scan(chunk, false); });
-    steps.restart_from(count);
 }
 
 }  // namespace
@@ -123,7 +121,7 @@ void for_each_chunk(std::uint64_t size, std::optional<std::int64_t> chunk_size,
     if (size == 0) return;
     with_workers([&](std::uint64_t workers) {
         const chunking chunks = chunk_size ? chunking{size, static_cast<std::uint64_t>(*chunk_size)}
-                                           : chunking::for_workers(size, workers);
+                                           : chunking::for_workers(size, workers, longest_chunk);
         parallel_for(std::uint64_t{0}, chunks.count(),
                      [&](std::uint64_t chunk) { f(chunks.start(chunk), chunks.end(chunk)); });
     });
@@ -132,21 +130,15 @@ void for_each_chunk(std::uint64_t size, std::optional<std::int64_t> chunk_size,
 void accumulate_into(accumulator& total, std::uint64_t size) {
     if (size == 0) return;
     with_workers([&](std::uint64_t workers) {
-        const chunking chunks = chunking::for_workers(size, workers);
+        const chunking chunks = chunking::for_workers(size, workers, longest_accumulated_chunk);
         accumulation(chunks).add(total, 0, chunks.count());
     });
 }
 
-void run_scan(scan_steps& steps, std::size_t size, std::size_t item_bytes) {
+void run_scan(scan_steps& steps, std::size_t size) {
     if (size == 0) return;
     with_workers([&](std::uint64_t workers) {
-        const std::size_t most_chunks = workers * chunks_per_worker;
-        const std::size_t window = std::max(workers * scan_window_bytes / item_bytes, most_chunks);
-        steps.make_slots(std::min(size, most_chunks) + 1);
-        for (std::size_t offset = 0; offset < size; offset += window) {
-            const std::size_t items = std::min(window, size - offset);
-            scan_window(steps, offset, {items, divide_up(items, most_chunks)});
-        }
+        scan_chunks(steps, chunking::for_workers(size, workers, longest_chunk));
     });
 }
 

@@ -38,14 +38,16 @@ task<bool> run_until(promise_core& work, deadline until) {
 }
 
 task<std::size_t> run_race(std::vector<promise_core*> rivals) {
-    cancel_scope scope;
+    // If the wait itself throws, the scope's destructor waits instead, so these must outlast it.
     atomic<std::size_t> winner{no_winner};
+    task<> all;
+    cancel_scope scope;
     std::vector<task<>> runs;
     runs.reserve(rivals.size());
     for (promise_core* each : rivals) runs.push_back(run_rival(*each, runs.size(), winner, scope));
 
     // when_all() starts them in order, so a thread that works alone tries the first first.
-    const task<> all = when_all(std::move(runs));
+    all = when_all(std::move(runs));
     co_await scope.run(task_access::unstarted(all));
     if (const std::size_t index = winner.load(order::relaxed); index != no_winner) co_return index;
 

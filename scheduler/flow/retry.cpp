@@ -121,11 +121,6 @@ outcome make_attempt(retrial& course, function_ref<void()> attempt) noexcept {
 
 void make_gated_attempt(retrial& course, const retry_plan& plan, function_ref<void()> attempt) {
     try {
-        // A caller that is no task has no permit to lend, and its attempts stay on its own thread.
-        if (frame::current() == nullptr || frame::current()->owner() == nullptr) {
-            permit held = plan.gate->acquire(plan.wanted, plan.options.where);
-            return held.report(make_attempt(course, attempt));
-        }
         task_group group(*plan.gate, {.stop = plan.wanted.stop});
         group.spawn(
             plan.wanted, [&] { report_failure(make_attempt(course, attempt)); }, {},

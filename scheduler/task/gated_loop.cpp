@@ -1,5 +1,7 @@
 #include <tollgate/detail/loop.hpp>
 
+#include <tollgate/this_task.hpp>
+
 #include "task/access.hpp"
 #include "task/group.hpp"
 #include "task/index_share.hpp"
@@ -86,6 +88,9 @@ task<> gated_loop::async_run(function_ref<std::optional<task<>>()> fetch,
             try {
                 refusal verdict = home.spawn(asked, {.how = wait_mode::brief}, make);
                 if (verdict == refusal::full) verdict = co_await home.async_spawn(asked, make);
+                // A wait at the gate heeds the awaiting task, whose cancellation may not have
+                // reached the group. The loop would otherwise skip every item that had to wait.
+                if (verdict == refusal::cancelled && this_task::stop_requested()) home.cancel();
                 goes_on = note_spawn(verdict);
             } catch (const admission_error& refused) {
                 goes_on = note_refused_item(refused.refusal());

@@ -97,6 +97,10 @@ POOL_TEST("cancellation or a deadline ends an asynchronous loop", pools::all) {
     event started;
     const auto sleeps = [&](int) { return started.set(), sleep_for_ages(); };
     check_cancellation_ends(pool, started, async_for_each(iota(0), 4, sleeps));
+    event detached_started;
+    const auto naps = [&](int) { return detached_started.set(), nap(); };
+    check_cancellation_ends(pool, detached_started,
+                            async_for_each(iota(0), 1, naps, {.nested = false}));
     run(pool, [&] {
         return expect_refusal(
             refusal::cancelled,
@@ -132,8 +136,10 @@ TEST_CASE("2,000 coroutines that wait in these building blocks add no thread" *
     CHECK(eventually([&] {
         return shared.stats().in_flight == callers && shared.stats().waiting >= callers / 2;
     }));
-    // A worker that the system holds up may be given a stand-in, which is no fault of the loops.
-    CHECK(thread_ids().size() <= before + 2);
+    // A worker that stalls in the kernel, as malloc can, is given a stand-in. A wait is no stall.
+    const std::size_t added = thread_ids().size() - before;
+    CHECK(std::cmp_less_equal(added, pool.stats().stalls));
+    CHECK(added < 20);
     go.release(2 * callers);
     CHECK(group.wait());
     CHECK(sum == 3 * callers);

@@ -1,6 +1,7 @@
 // parallel_for_chunks, parallel_accumulate and parallel_scan.
 
 #include <algorithm>
+#include <any>
 #include <array>
 #include <limits>
 #include <memory>
@@ -135,6 +136,26 @@ TEST_CASE("a scan's totals have the type that combining gives") {
     parallel_scan(words, prefixes.begin(), std::string(">"));
     CHECK(prefixes[1] == ">abab");
     CHECK(prefixes.back().size() == 401);
+}
+
+template <class Item, class Total>
+concept scans_into =
+    requires(std::vector<Item> items, Total* out, Total (*combine)(Total, std::any)) {
+        parallel_scan(items, out, Total(), combine);
+    };
+static_assert(scans_into<int, long>);
+// A chunk's total starts as its first item, and std::vector<int>(7) is not a list of that item.
+static_assert(!scans_into<int, std::vector<int>>);
+
+TEST_CASE("a scan does not move from items, since it may read them twice") {
+    std::vector<std::string> words(100, std::string(20, 'a'));
+    std::vector<std::string> prefixes(words.size());
+    const auto as_rvalue = [](std::string& word) -> std::string&& { return std::move(word); };
+    parallel_scan(
+        words | std::views::transform(as_rvalue), prefixes.begin(), std::string(),
+        [](std::string total, std::string word) { return std::move(total) + std::move(word); });
+    CHECK(prefixes.back().size() == 2000);
+    CHECK(std::ranges::count(words, std::string(20, 'a')) == 100);
 }
 
 POOL_TEST("an exception or a cancellation ends a numeric loop", pools::all) {

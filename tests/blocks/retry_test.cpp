@@ -174,6 +174,20 @@ POOL_TEST("a retry borrows the permit that its caller has of the same limiter", 
     CHECK(*group.async([&] { return retry({}, gate, attempt); }).get() == 2);
 }
 
+TEST_CASE("an attempt of a thread's retry is a task, which lends, reports and is stopped") {
+    const limiter gate = limiter::fixed(1);
+    CHECK(retry({}, gate, [&] { return retry({}, gate, [] { return 1; }); }) == 1);
+
+    feedback_log log;
+    std::stop_source source;
+    retry({}, log.gate(), {.stop = source.get_token()}, [&] {
+        this_task::report(outcome::overloaded);
+        source.request_stop();
+        CHECK(this_task::stop_token().stop_requested());
+    });
+    CHECK(log.outcomes() == std::vector{outcome::overloaded});
+}
+
 TEST_CASE("bad retry options throw, and name the value") {
     for (const retry_options& bad : {retry_options{.attempts = -7}, retry_options{.backoff = -7ns},
                                      retry_options{.max_backoff = -7ns}}) {
