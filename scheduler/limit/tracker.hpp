@@ -37,7 +37,8 @@ public:
     /// Null while nothing in the process has ever been tracked, and in the model checker.
     [[nodiscard]] static tracker* active() noexcept {
 #ifdef TOLLGATE_MODEL_PLATFORM
-        return nullptr;
+        static tracker* none = nullptr;  // not a constant, or g++ warns of calls that are never made
+        return none;
 #else
         return active_.load(order::relaxed);  // what it points to is constant-initialised
 #endif
