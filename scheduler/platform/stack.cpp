@@ -11,6 +11,7 @@
 #include <new>
 #include <utility>
 
+#include "platform/exceptions.hpp"
 #include "platform/pages.hpp"
 
 // POSIX has withdrawn swapcontext(), and not every C++ runtime declares __cxa_get_globals().
@@ -41,12 +42,6 @@ namespace {
 /// What glibc gives a thread on AArch64, where compilers count on it and probe a large frame no
 /// more finely than this.
 constexpr std::size_t least_guard = std::size_t{64} * 1024;
-
-/// A thread's record of its exceptions, as the Itanium C++ ABI lays it out.
-struct exception_state {
-    void* caught = nullptr;
-    unsigned uncaught = 0;
-};
 
 exception_state exchange_exceptions(const exception_state& next) noexcept {
     void* const record = abi::__cxa_get_globals();

@@ -13,20 +13,20 @@ template <class T, int Bits>
 class address_map {
 public:
     void clear() noexcept {
-        ++generation_;
+        ++clearings_;
         size_ = 0;
     }
 
     [[nodiscard]] T* find(std::uintptr_t address) noexcept {
         slot& found = slot_for(address);
-        return found.generation == generation_ ? &found.value : nullptr;
+        return found.generation == generation() ? &found.value : nullptr;
     }
 
     T& operator[](std::uintptr_t address) noexcept {
         slot& found = slot_for(address);
-        if (found.generation != generation_) {
+        if (found.generation != generation()) {
             if (++size_ > capacity / 2) fail(fault::livelock, "too many addresses");
-            found = {address, generation_, T{}};
+            found = {address, generation(), T{}};
         }
         return found.value;
     }
@@ -40,17 +40,20 @@ private:
         T value;
     };
 
+    /// Never 0, so that a map which has yet to be cleared is empty and not full.
+    [[nodiscard]] std::uint64_t generation() const noexcept { return clearings_ + 1; }
+
     slot& slot_for(std::uintptr_t address) noexcept {
         constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;  // Fibonacci hashing
         std::size_t index = (address * golden_ratio) >> (64 - Bits);
-        while (slots_[index].generation == generation_ && slots_[index].address != address) {
+        while (slots_[index].generation == generation() && slots_[index].address != address) {
             index = (index + 1) % capacity;
         }
         return slots_[index];
     }
 
     std::array<slot, capacity> slots_{};
-    std::uint64_t generation_ = 0;
+    std::uint64_t clearings_ = 0;
     std::size_t size_ = 0;
 };
 

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <exception>
+
+#ifdef __GLIBCXX__  // not every C++ runtime declares __cxa_get_globals()
+#include <cxxabi.h>
+#endif
+
+namespace tollgate::platform {
+
+/// A thread's record of its exceptions, as the Itanium C++ ABI lays it out.
+struct exception_state {
+    void* caught = nullptr;
+    unsigned uncaught = 0;
+};
+
+/// std::uncaught_exceptions(), which is three calls deep and so a tenth of the cost of a group.
+[[nodiscard]] inline int uncaught_exceptions() noexcept {
+#ifdef __GLIBCXX__
+    static constinit thread_local const std::byte* record = nullptr;
+    if (record == nullptr) [[unlikely]] {
+        record = reinterpret_cast<const std::byte*>(abi::__cxa_get_globals());
+    }
+    unsigned count = 0;
+    std::memcpy(&count, record + offsetof(exception_state, uncaught), sizeof count);
+    return static_cast<int>(count);
+#else
+    return std::uncaught_exceptions();
+#endif
+}
+
+}  // namespace tollgate::platform
