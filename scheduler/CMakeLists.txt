@@ -98,6 +98,8 @@ add_library(tollgate
     task/future.cpp
     task/gated_loop.cpp
     task/group.cpp
+    task/group_run.cpp
+    task/group_wait.cpp
     task/index_share.cpp
     task/index_stream.cpp
     task/join.cpp

@@ -140,7 +140,7 @@ private:
 /// With no scheduler named, it uses the calling task's, or else the default one.
 class TOLLGATE_API task_group {
 public:
-    task_group() : task_group(nullptr, nullptr, nullptr) {}
+    task_group();
     explicit task_group(const group_options& options) : task_group(nullptr, nullptr, &options) {}
     explicit task_group(std::int64_t limit, const group_options& options = {})
         : task_group(limiter::fixed(limit), options) {}
@@ -168,7 +168,8 @@ public:
     /// If the task is accepted and then does not start, `on_drop` runs in its place.
     template <task_function F, drop_handler OnDrop = detail::no_drop_handler>
     spawn_result spawn(F&& f, OnDrop&& on_drop = {}, call_site where = call_site::current()) {
-        return spawn({}, std::forward<F>(f), std::forward<OnDrop>(on_drop), where);
+        return spawn_result(
+            submit(where, maker_of(std::forward<F>(f), std::forward<OnDrop>(on_drop))));
     }
     template <task_function F, drop_handler OnDrop = detail::no_drop_handler>
     spawn_result spawn(const detail::request_view& wanted, F&& f, OnDrop&& on_drop = {},
@@ -262,7 +263,7 @@ public:
 
     /// Waits for every task, and rethrows the first exception. False if the group was cancelled or
     /// dropped a task. The group can then be used again.
-    bool wait() { return wait_until({}).complete(); }
+    bool wait();
 
     /// As wait() if the group finishes in time. If not, it is left as it is.
     template <class Rep, class Period>
@@ -320,18 +321,22 @@ private:
     template <class F, class OnDrop>
     spawn_result offer(const detail::request_view& wanted, detail::wait_mode wait, F&& f,
                        OnDrop&& on_drop) {
+        return spawn_result(
+            submit(wanted, wait, maker_of(std::forward<F>(f), std::forward<OnDrop>(on_drop))));
+    }
+
+    /// It refers to the arguments, and takes them only if it is called.
+    template <class F, class OnDrop>
+    static auto maker_of(F&& f, OnDrop&& on_drop) noexcept {
         using task = detail::closure_task<std::decay_t<F>, std::decay_t<OnDrop>>;
-        return spawn_result(submit(wanted, wait, [&]() -> detail::task_record* {
+        return [&]() -> detail::task_record* {
             return detail::make_recycled<task>(std::forward<F>(f), std::forward<OnDrop>(on_drop));
-        }));
+        };
     }
 
     template <class F, class OnDrop>
     task<spawn_result> offer_later(request kept, call_site where, F f, OnDrop on_drop) {
-        const auto make = [&]() -> detail::task_record* {
-            return detail::make_recycled<detail::closure_task<F, OnDrop>>(std::move(f),
-                                                                          std::move(on_drop));
-        };
+        const auto make = maker_of(std::move(f), std::move(on_drop));
         const detail::request_view wanted = detail::request_view(kept).made_at(where);
         refusal verdict = submit(wanted, {.how = detail::wait_mode::brief}, make);
         if (verdict == refusal::full) verdict = co_await submit_async(wanted, make);
@@ -341,6 +346,7 @@ private:
     /// These call `make` only once the task is accepted.
     refusal submit(const detail::request_view& wanted, detail::wait_mode wait,
                    detail::task_maker make);
+    refusal submit(call_site where, detail::task_maker make);
     task<refusal> submit_async(const detail::request_view& wanted, detail::task_maker make);
 
     // Workers read the group's first line, which the caller's own variables must not share.

@@ -60,7 +60,7 @@ void loans::count_edge(wait_edge& awaited, int delta) noexcept {
         target.lending_edges += delta;
         list.lending_edges += delta;
         if (awaited.is_for_all() || target.queued != nullptr) list.offers += delta;
-        list.may_bury_waiters = awaited.may_bury_waiters;
+        list.ignores_cut = awaited.ignores_cut;
         list.lender = list.lending_edges > 0 ? &permit : nullptr;
         if (list.lender == nullptr && prospect_list::contains(permit.prospects_, list)) {
             prospect_list::remove(permit.prospects_, list);
@@ -272,10 +272,10 @@ waiter* loans::borrower_for(const shared_permit& idle, const group_waiters& list
 }
 
 /// After a cut, even a borrower must fit under the new limit. The exception is when some permits
-/// may be unable to come free until this loan is made: those of parked results, and those granted
-/// to a waiter that has another task on top of it.
+/// may be unable to come free until this loan is made: those of parked results, or as the edge
+/// says.
 bool loans::fits_after_cut(const waiter& child, const group_waiters& list) const noexcept {
-    if (list.may_bury_waiters || parked_.load(order::relaxed) > 0) return true;
+    if (list.ignores_cut || parked_.load(order::relaxed) > 0) return true;
     const auto [limit, counts_requests] = gate_.policy().imposed();
     if (limit == INT64_MAX) return true;
     return counts_requests ? load_in_use() < limit : weight_in_use() + child.weight <= limit;

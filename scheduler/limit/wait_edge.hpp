@@ -49,7 +49,7 @@ public:
     std::int32_t offers = 0;  ///< Those of the lending edges that a loan would bring on.
 
     std::int32_t queued_tasks = 0;
-    bool may_bury_waiters = false;  ///< Its pool runs tasks on top of threads that wait.
+    bool ignores_cut = false;  ///< As in its lending edges.
 
     /// The limiters of the last deadlock for which one of its requests was refused.
     std::unique_ptr<const std::string> cycle;
@@ -69,7 +69,10 @@ struct wait_edge {
     shared_permit* foreign = nullptr;  ///< The permit that it runs under, if another gate's.
     bool may_lend = false;
     bool is_timed = false;
-    bool may_bury_waiters = false;
+
+    /// Set if a waiter that has been admitted may be unable to go on until the loan is made.
+    bool ignores_cut = false;
+
     links<wait_edge> in_gate{};
     links<wait_edge> in_place_waits{};
     links<wait_edge> in_departures{};  ///< Under the lock of the gate of `foreign`.

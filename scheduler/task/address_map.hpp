@@ -15,8 +15,8 @@ namespace tollgate::detail {
 /// What a group knows about its ancestors, by their addresses.
 ///
 /// A child's map is its parent's with a few entries more, and nesting may be as deep as the user
-/// likes, so a copy or a list would make a chain of groups quadratic. This is an immutable tree that
-/// branches on the bits of a hash: adding copies one path, and shares the rest.
+/// likes, so a copy or a list would make a chain of groups quadratic. This is an immutable tree
+/// that branches on the bits of a hash: adding copies one path, and shares the rest.
 template <std::copyable Value>
 class address_map {
 public:

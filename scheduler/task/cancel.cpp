@@ -21,6 +21,10 @@ namespace detail {
             continue;
         }
         group* const above = current != this ? static_cast<group*>(current->parent()) : nullptr;
+        if (above != nullptr) {
+            const std::lock_guard guard(above->lock());
+            above->leave_child(*current);
+        }
         current->unfinished_.finish(1);
         if (above == nullptr) return;
         current = above;
@@ -53,6 +57,7 @@ void group::begin_cancelling() noexcept {
         // Under the lock, so that reset() either sees our pin or has ended. It could otherwise wipe
         // out the flag, and leave the rest of this cancellation to a group that is in use again.
         const std::lock_guard guard(lock());
+        raise_alarm();
         cancelled_.store(true, order::seq_cst);  // pairs with objection()
         has_news_.store(true, order::relaxed);
     }
@@ -65,17 +70,25 @@ group* group::continue_cancelling() noexcept {
     std::stop_source source(std::nostopstate);
     {
         const std::lock_guard guard(lock());
-        if (auto* const child = static_cast<group*>(reach_child())) {
+        if (auto* const child = static_cast<group*>(enter_child())) {
             child->unfinished_.add(1);
-            // Now, since another canceller will pass it by. The pin holds back its waiters until
-            // begin_cancelling() has done the rest. Seq_cst: as there.
-            child->cancelled_.exchange(true, order::seq_cst);
             return child;
         }
         if (const stop_state* stop = stop_.load(order::relaxed)) source = stop->source;
     }
     source.request_stop();  // with no lock held, since it runs the user's callbacks
     return nullptr;
+}
+
+/// Every deferred ancestor is alive, since each is a local variable of a task that has yet to end.
+/// Threads that meet here each go the whole way, and a node is passed only until its deferral has
+/// ended, so a tree costs no more than if every node had been linked as it was made.
+[[gnu::noinline]] void group::join_tree() noexcept {
+    const auto above = [](const group* each) { return static_cast<group*>(each->parent()); };
+    for (group* each = this; each->is_deferred(); each = above(each)) {
+        if (each->link_to(*above(each))) each->cancel();
+    }
+    for (group* each = this; each->is_deferred(); each = above(each)) each->end_deferral();
 }
 
 void group::close() noexcept {
@@ -91,6 +104,7 @@ void group::close() noexcept {
 [[gnu::noinline]] refusal group::refuse_as_closed() noexcept {
     const frame* running = frame::current();
     if (running == nullptr || running->owner() == nullptr) return refusal::closed;
+    running->owner()->join_tree();
     const ancestry caller = running->owner()->origin_;
     const bool is_deeper = caller.root == origin_.root && caller.depth > origin_.depth;
     if (is_inside() || (is_deeper && has_children())) note_refusal(refusal::cancelled);
@@ -114,6 +128,7 @@ void group::sweep_backlog() noexcept {
 /// has been cleared again and so finds the new token. If it sees the flag, the lock puts the two in
 /// order.
 const std::stop_token& group::stop_token() {
+    if (is_deferred()) join_tree();
     platform::full_fence();
     std::unique_lock guard(lock(), std::defer_lock);
     if (cancelled_.load(order::acquire)) guard.lock();  // pairs with reset()

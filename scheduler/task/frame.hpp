@@ -24,8 +24,12 @@ void redeem(shared_permit& lent) noexcept;
 /// it, on whatever thread they run.
 class frame final : public scope {
 public:
-    frame(group& owner, const task_record& task, future_record* future, bool holds_permit) noexcept
-        : group_(&owner), future_(future), permit_{task.request, task.loan, holds_permit} {}
+    frame(group& owner, const worker& thread, const task_record& task, future_record* future,
+          bool holds_permit) noexcept
+        : group_(&owner),
+          thread_(&thread),
+          future_(future),
+          permit_{task.request, task.loan, holds_permit} {}
 
     /// For a coroutine that outlives the frame it started in. It takes that frame's place under its
     /// permit, and leaves it with no owner.
@@ -45,6 +49,18 @@ public:
 
     /// Null unless it is an async task.
     [[nodiscard]] future_record* future() const noexcept { return future_; }
+
+    /// Whether `object` is sure to be a local variable of this task, which `self` is running. It is
+    /// if it lies between this frame and the caller's, and those two are on one stack. The bound is
+    /// for a task that switches stacks of its own accord.
+    [[nodiscard, gnu::always_inline]] bool has_local(const void* object,
+                                                     const worker& self) const noexcept {
+        constexpr std::uintptr_t most_stack = std::uintptr_t{128} * 1024;
+        const auto top = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+        const std::uintptr_t used = reinterpret_cast<std::uintptr_t>(this) - top;
+        return thread_ == &self && used < most_stack &&
+               reinterpret_cast<std::uintptr_t>(object) - top < used && !self.works_while_waiting();
+    }
 
     /// Runs a stolen branch.
     void execute(job& work, worker& self) noexcept override;
@@ -129,6 +145,7 @@ private:
     void unshare(shared_permit& shared) noexcept;
 
     group* group_ = nullptr;
+    const worker* thread_ = nullptr;  // on whose stack it is, if any
     future_record* future_ = nullptr;
     raw_permit permit_;
     atomic<std::uintptr_t> sharers_{counting + one_thread};

@@ -5,25 +5,27 @@
 #include <exception>
 #include <memory>
 #include <stop_token>
+#include <variant>
 
 #include <tollgate/task_group.hpp>
 
 #include "limit/gate.hpp"
 #include "limit/shared_permit.hpp"
+#include "platform/exceptions.hpp"
 #include "pool/pool.hpp"
 #include "sync/wait_group.hpp"
+#include "task/address_map.hpp"
 #include "task/backlog.hpp"
 #include "task/cancel_node.hpp"
 #include "task/error_log.hpp"
 #include "task/frame.hpp"
-#include "task/lineage.hpp"
 #include "task/permit_context.hpp"
 #include "task/task_tracker.hpp"
 
 namespace tollgate::detail {
 
-/// The inside of a task_group. group.cpp runs tasks and waits for them, spawn.cpp admits them,
-/// and cancel.cpp stops them.
+/// The inside of a task_group. group.cpp makes and ends it, spawn.cpp admits its tasks,
+/// group_run.cpp runs them, group_wait.cpp waits for them, and cancel.cpp stops them.
 ///
 /// It is four things: a count of unfinished tasks, a cancel_node, a permit_context and, only if it
 /// has a gate, a backlog. Making, running and waiting for a *bare* group, which has no gate, no
@@ -52,6 +54,10 @@ public:
     void end() noexcept;
 
     refusal spawn(const request_view& wanted, wait_mode mode, task_maker make);
+
+    /// The same for the default request, which a bare group has no need to make.
+    refusal spawn(call_site where, task_maker make);
+
     wait_result wait(deadline until);
 
     /// For a loop whose tasks take items themselves: spawns those for as long as it `needs_runner`
@@ -85,10 +91,14 @@ public:
 
     /// Also notices a cause whose news is still on its way.
     [[nodiscard, gnu::always_inline]] bool check_cancelled() noexcept {
-        // Acquire: pairs with reset().
-        return cancelled_.load(order::acquire) || (extras_ && cancel_if_due());
+        return is_cancelled() || (extras_ && cancel_if_due());
     }
-    [[nodiscard]] const atomic<bool>& cancelled_flag() const noexcept { return cancelled_; }
+
+    /// For a caller that will poll it.
+    [[nodiscard]] const atomic<bool>& cancelled_flag() noexcept {
+        if (is_deferred()) join_tree();
+        return cancelled_;
+    }
 
     /// For one of its running tasks. Throws std::bad_alloc.
     [[nodiscard]] const std::stop_token& stop_token();
@@ -157,7 +167,7 @@ public:
         return gate_ ? gate_->limit() : INT64_MAX;
     }
     [[nodiscard]] bool works_for(const void* target) const noexcept override {
-        return extras_ && extras_->descent && extras_->descent->contains(target);
+        return extras_ && extras_->lineage.find(target) != nullptr;
     }
     [[nodiscard]] bool has_jobs_to_come() const noexcept override {
         return gate_ && backlog_->has_tasks();
@@ -189,7 +199,7 @@ public:
                 .foreign = foreign,
                 .may_lend = lends_ && local != nullptr && local == lender_.get(),
                 .is_timed = is_timed,
-                .may_bury_waiters = !pool_->can_add_threads()};
+                .ignores_cut = !pool_->can_add_threads()};
     }
 
 private:
@@ -215,8 +225,8 @@ private:
         const deadline until;
         const error_handler on_error;
         std::optional<std::stop_callback<canceller>> on_stop;
-        group* next_put_off = nullptr;  ///< See canceller.
-        std::shared_ptr<const lineage> descent;
+        group* next_put_off = nullptr;        ///< See canceller.
+        address_map<std::monostate> lineage;  ///< See trace_lineage().
         std::unique_ptr<named_group> named;
     };
 
@@ -227,6 +237,13 @@ private:
 
     [[nodiscard]] bool is_owner() const noexcept { return owner_ == platform::thread_identity(); }
     [[nodiscard]] bool is_inside() const noexcept;
+    [[nodiscard, gnu::always_inline]] bool is_cancelled() noexcept {
+        if (!is_alarmed()) [[likely]] {
+            return false;
+        }
+        if (is_deferred()) join_tree();
+        return cancelled_.load(order::acquire);  // pairs with reset()
+    }
 
     /// For a wait by the calling thread, for `target` or else for a permit.
     [[nodiscard]] interest interest_in(const void* target) const noexcept;
@@ -235,17 +252,22 @@ private:
     void take_lease(scheduler* pool);
     void configure(const limiter* gate, const group_options* options, frame* parent);
     [[gnu::noinline]] void settle_at_gate() const noexcept { gate_->settle(); }
+    void link_now(group& outer) noexcept;
     void end_in_full() noexcept;
+    [[nodiscard]] bool drain() noexcept;
+    void trace_lineage(const worker& maker, const group* outer);
+
+    // group_run.cpp
     void step(task_record& task, frame& running, future_record* future) noexcept;
     void execute_in_full(task_record& task, worker& self) noexcept;
+    [[nodiscard]] std::string title(std::string_view link) const;
+    [[noreturn]] void throw_refusal(refusal reason, request_handle request);
+
+    // group_wait.cpp
     void help(wait_group& unfinished, const void* target) noexcept;
     bool sleep(wait_group& unfinished, const void* target, deadline until) noexcept;
     void await_bare() noexcept;
     wait_result wait_in_full(deadline until, std::uint32_t resets);
-    [[nodiscard]] bool drain() noexcept;
-    [[nodiscard]] std::string title(std::string_view link) const;
-    [[noreturn]] void throw_refusal(refusal reason, request_handle request);
-    void trace_lineage(const worker& maker, const group* outer);
 
     // spawn.cpp
     [[nodiscard, gnu::always_inline]] refusal turn_away(const request_view& wanted) noexcept {
@@ -253,6 +275,7 @@ private:
         return closed_.load(order::relaxed) ? refuse_as_closed() : refusal::none;
     }
     refusal spawn_tracked(const request_view& wanted, task_maker make);
+    refusal spawn_default(call_site where, task_maker make);
     refusal spawn_at_gate(const request_view& wanted, wait_mode mode, task_maker make);
     [[gnu::noinline]] refusal produce(const request_view& wanted, wait_mode mode, task_maker make);
     [[nodiscard]] bool is_foreign_to_holder() const noexcept;
@@ -263,6 +286,7 @@ private:
     [[nodiscard]] bool defer(task_record& record) noexcept;
 
     // cancel.cpp
+    void join_tree() noexcept;
     void begin_cancelling() noexcept;
     [[nodiscard]] group* continue_cancelling() noexcept;
     [[nodiscard]] refusal refuse_as_closed() noexcept;
@@ -287,7 +311,7 @@ private:
     bool has_float_modes_ = false;
     caching caching_ = caching::off;
     platform::float_modes float_modes_{};
-    const int uncaught_at_birth_ = std::uncaught_exceptions();
+    const int uncaught_at_birth_ = platform::uncaught_exceptions();
 
     // Read on slow paths. They also keep the fields above off the lines of the counts.
     std::shared_ptr<pool> lease_;  // unless it is nested in one of the pool's own tasks

@@ -180,6 +180,19 @@ refusal group::spawn(const request_view& wanted, wait_mode mode, task_maker make
     return refusal::none;
 }
 
+refusal group::spawn(call_site where, task_maker make) {
+    if (gate_ || extras_ || is_alarmed() || closed_.load(order::relaxed) || pool_->is_inherited() ||
+        tracker::active() != nullptr) [[unlikely]] {
+        return spawn_default(where, make);
+    }
+    launch(*make());
+    return refusal::none;
+}
+
+[[gnu::noinline, gnu::flatten]] refusal group::spawn_default(call_site where, task_maker make) {
+    return spawn(request_view().made_at(where), {}, make);
+}
+
 /// With no gate, the task's handle is free to carry its entry.
 [[gnu::noinline]] refusal group::spawn_tracked(const request_view& wanted, task_maker make) {
     task_record& task = *make();
@@ -299,6 +312,10 @@ void group::adopt(task_record& task) noexcept {
 [[gnu::flatten]] refusal task_group::submit(const detail::request_view& wanted,
                                             detail::wait_mode wait, detail::task_maker make) {
     return group_->spawn(wanted, wait, make);
+}
+
+[[gnu::flatten]] refusal task_group::submit(call_site where, detail::task_maker make) {
+    return group_->spawn(where, make);
 }
 
 task<refusal> task_group::submit_async(const detail::request_view& wanted,

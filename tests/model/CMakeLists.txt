@@ -11,7 +11,7 @@ list(FILTER shipped EXCLUDE REGEX "^task/(.*loop|index_.*|sequencer|when_all|thr
 list(TRANSFORM shipped PREPEND ${PROJECT_SOURCE_DIR}/scheduler/)
 
 set(suites litmus semaphore credit policy completion coroutine channel deque lane idle pool
-    waiting group backlog track lending cancellation)
+    waiting group backlog track lending cancellation tree)
 list(TRANSFORM suites APPEND _checks.cpp OUTPUT_VARIABLE checks)
 
 add_library(tollgate-model-library OBJECT ${shipped} system.cpp)

@@ -233,32 +233,6 @@ MODEL_CHECK(cancellation, a_group_outlives_the_task_that_made_it, .bound = 2, .s
         [&] { left_behind.reset(); });
 }
 
-/// Whichever of them reaches the nested group, the other must not return ahead of it.
-MODEL_CHECK(cancellation, it_has_spread_when_either_of_two_returns, .bound = 1, .samples = 300) {
-    group_rig rig({.workers = 1, .spares = 0});
-    task_group* nested = nullptr;
-    event may_end;
-    {
-        const unexplored set_up;
-        event made;
-        rig.group().spawn([&] {
-            task_group own;
-            nested = &own;
-            made.set();
-            may_end.wait();
-        });
-        made.wait();
-    }
-    const auto cancel = [&] {
-        rig.group().cancel();
-        expect(nested->cancelled());
-    };
-    race(cancel, cancel);
-    const unexplored tear_down;
-    may_end.set();
-    expect(!rig.finish());
-}
-
 /// The cancellation comes before the wait or after it, so one wait reports it.
 MODEL_CHECK(cancellation, a_wait_races_it, .bound = 2, .samples = 500) {
     group_rig rig({.workers = 1, .spares = 0});

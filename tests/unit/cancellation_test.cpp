@@ -1,4 +1,6 @@
+#include <functional>
 #include <stop_token>
+#include <vector>
 
 #include "support/test.hpp"
 
@@ -235,6 +237,55 @@ POOL_TEST("a group may end just as its deadline passes", pools::all) {
         group.spawn([&] { ran = true; });
         if (group.wait()) CHECK(ran);
     }
+}
+
+/// Calls `bottom` from a task that is `depth` local groups down, and gives whether all completed.
+bool nest_locally(int depth, const std::function<void()>& bottom) {
+    if (depth == 0) return bottom(), true;
+    bool is_complete = false;
+    task_group level;
+    level.spawn([&] { is_complete = nest_locally(depth - 1, bottom); });
+    return level.wait() && is_complete;
+}
+
+POOL_TEST("cancellation reaches local groups by every way of asking", pools::growing) {
+    const std::vector<std::function<bool()>> ways{
+        [] { return this_task::stop_requested(); },
+        [] { return this_task::stop_token().stop_requested(); },
+        [] { return task_group().cancelled(); },
+        [] { return !task_group().spawn(do_nothing); },
+        [] { return !task_group().wait(); },
+        [] {
+            return refusal_thrown_by([] { parallel_for(0, 100, [](int) {}); }) ==
+                   refusal::cancelled;
+        }};
+    for (const std::function<bool()>& is_cancelled : ways) {
+        task_group root(pool);
+        root.spawn([&] {
+            CHECK_FALSE(nest_locally(5, [&] {
+                root.cancel();
+                CHECK(is_cancelled());
+            }));
+        });
+        CHECK_FALSE(root.wait());
+    }
+}
+
+POOL_TEST("cancelling a local group leaves its parent and its cousins alone", pools::growing) {
+    task_group root(pool);
+    root.spawn([] {
+        CHECK(nest_locally(3, [] {
+            task_group cousin;
+            task_group doomed;
+            doomed.spawn([&] { CHECK_FALSE(nest_locally(3, [&] { doomed.cancel(); })); });
+            CHECK_FALSE(doomed.wait());
+            CHECK(cousin.spawn([] { CHECK_FALSE(this_task::stop_requested()); }));
+            CHECK(cousin.wait());
+            CHECK(doomed.spawn(do_nothing));
+            CHECK(doomed.wait());
+        }));
+    });
+    CHECK(root.wait());
 }
 
 }  // namespace
