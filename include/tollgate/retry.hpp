@@ -119,11 +119,11 @@ std::invoke_result_t<F&> retry_later(retry_plan plan, F given, Predicate predica
 }
 
 template <class F, class Predicate>
-decltype(auto) retry_by(retry_plan plan, F&& f, Predicate&& predicate) {
+decltype(auto) retry_by(const retry_plan& plan, F&& f, Predicate&& predicate) {
     if constexpr (coroutine_function<std::decay_t<unmoved_t<F>>&>) {
         static_assert(safe_in_co_await<F> && safe_in_co_await<Predicate>,
                       "g++ 12 destroys an owning closure twice: name it, and pass moved(name)");
-        return detail::retry_later(std::move(plan), detail::unmove(std::forward<F>(f)),
+        return detail::retry_later(plan, detail::unmove(std::forward<F>(f)),
                                    detail::unmove(std::forward<Predicate>(predicate)));
     } else {
         auto&& attempt = detail::unmove(std::forward<F>(f));

@@ -49,7 +49,7 @@ TOLLGATE_API void run_sort(sort_steps& steps, std::size_t size);
 template <class Iterator, class Less>
 class sort_of final : public sort_steps {
 public:
-    sort_of(Iterator start, Less less) : start_(start), less_(less) {}
+    sort_of(Iterator start, Less less) : start_(std::move(start)), less_(less) {}
 
 private:
     using element = std::iter_value_t<Iterator>;
@@ -107,7 +107,7 @@ private:
     }
     template <class GoesFirst>
     static Iterator partition_by(Iterator first, Iterator last, GoesFirst goes_first) {
-        return std::ranges::partition(first, last, goes_first).begin();
+        return std::ranges::partition(std::move(first), std::move(last), goes_first).begin();
     }
 
     void insertion_sort(std::size_t first, std::size_t last) override {
@@ -150,8 +150,8 @@ template <detail::separate_elements Iterator, class Less = std::ranges::less,
           class Project = std::identity>
     requires std::sortable<Iterator, Less, Project>
 void parallel_sort(Iterator first, Iterator last, Less less = {}, Project project = {}) {
-    tollgate::parallel_sort(std::ranges::subrange(first, last), std::move(less),
-                            std::move(project));
+    tollgate::parallel_sort(std::ranges::subrange(std::move(first), std::move(last)),
+                            std::move(less), std::move(project));
 }
 
 }  // namespace tollgate

@@ -143,6 +143,7 @@ POOL_TEST("a comparison that throws loses no element", pools::all) {
     for (const int fatal_call : {1, 20, 1000, 4000, 12'000}) {
         std::vector<int> values = shuffled(size);
         std::vector<std::unique_ptr<int>> boxes;
+        boxes.reserve(size);
         for (const int each : values) boxes.push_back(std::make_unique<int>(each));
         std::atomic<int> calls = 0;
         const auto less = [&](int a, int b) {
