@@ -31,6 +31,15 @@ class Usage(CompareTest):
                 ("--batch 100000 --limiter rate:1/d", "200 years"),
                 ("--trace missing.csv", "missing.csv: No such file"),
                 ("--report missing/page.html", "cannot write missing/page.html"),
+                ("--slo p99", "such as p99=250ms"),
+                ("--slo p99>1s", "--slo: "),
+                ("--slo p101=1s", "'p101=1s' is not a term"),
+                ("--slo p99=250", "the units are"),
+                ("--slo p99=1s,completed=0.999", "as in completed=99.9%"),
+                ("--slo p99=1s,P99=2s", "p99 is given twice"),
+                ("--rate 5/s --slo completed=99%", "needs a latency"),
+                ("--study 1 --slo p99=1s", "cannot be used with --study"),
+                ("--trace x --log-format %h", "it has no variable"),
                 ("--url", "--url"),
                 ("--nope", "--nope")):
             with self.subTest(words):
@@ -38,6 +47,8 @@ class Usage(CompareTest):
 
     def test_the_examples_in_the_help_run(self):
         (self.folder / "requests.csv").write_text("arrival,duration\n0,1\n")
+        for name in ("access.log", "access.log.1", "access.log.2.gz"):
+            self.file('::1 - - [31/May/2024:14:00:00 +0000] "GET / HTTP/1.1" 200 5 0.020\n', name)
         examples = [shlex.split(line)[1:] for line in output("--help").splitlines()
                     if line.startswith("  tollgate-compare --") and "--url" not in line]
         self.assertGreaterEqual(len(examples), 4)

@@ -46,8 +46,8 @@ class CompareTest(unittest.TestCase):
         self.addCleanup(self.cleanup.close)
         self.folder = pathlib.Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
 
-    def file(self, content):
-        path = self.folder / "trace.csv"
+    def file(self, content, name="trace.csv"):
+        path = self.folder / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
 

@@ -110,6 +110,24 @@ arena arena::simulated(double capacity_factor) const {
     return other;
 }
 
+arena arena::with_capacity(std::int64_t capacity) const {
+    const std::int64_t present = setting_.backend.capacity.value_or(capacity);
+    arena other = simulated(static_cast<double>(capacity) / static_cast<double>(present));
+    other.setting_.backend.capacity = capacity;
+    return other;
+}
+
+arena arena::with_load_times(double factor) const {
+    if (factor == 1) return *this;
+    if (!setting_.trace) {
+        return {setting_.with_load_times(factor), first_seed_, static_cast<int>(loads_.size()),
+                where_, meter_};
+    }
+    arena other = *this;
+    for (auto& load : other.loads_) load = std::make_shared<workload>(load->sped_up(factor));
+    return other;
+}
+
 arena arena::told() const {
     arena other = simulated();
     other.is_told_ = true;

@@ -29,6 +29,12 @@ public:
     /// The same arrivals in virtual time, with the capacity multiplied.
     [[nodiscard]] arena simulated(double capacity_factor = 1) const;
 
+    /// The same in virtual time with this capacity. Any changes of capacity keep their proportion.
+    [[nodiscard]] arena with_capacity(std::int64_t capacity) const;
+
+    /// The same with more or less load. A trace is played faster or slower.
+    [[nodiscard]] arena with_load_times(double factor) const;
+
     /// The same in virtual time, where each limit is told of every change of capacity.
     [[nodiscard]] arena told() const;
 

@@ -86,7 +86,62 @@ misjudgement misjudge(const arena& ground, const comparison& found, double facto
             field[found.order.winners.front()].goodput().mean, best.spec, best.goodput().mean};
 }
 
+/// Those that meet the objective are ranked among themselves, if any does.
+ranking rank_field(const comparison& found) {
+    std::vector<std::size_t> eligible;
+    for (std::size_t index = 0; index < found.field.size(); ++index) {
+        if (found.meets_slo(index)) eligible.push_back(index);
+    }
+    return rank(found.field, found.setting.is_batch(), eligible);
+}
+
+/// Runs the limiters that the user named, or else the usual field and `for_slo`.
+void run_field(comparison& found, const arena& ground, const settings& wanted,
+               const std::optional<std::string>& for_slo) {
+    // A server gets no traffic for the sake of a chart. A model is swept in virtual time.
+    const bool has_server = !wanted.where.url.empty();
+    if (wanted.limiters.empty() || (!wanted.report.empty() && !has_server)) {
+        for (const char* order : {"fifo", "lifo"}) {
+            found.sweeps.push_back(sweep_limits(has_server ? ground : ground.simulated(), order));
+        }
+    }
+
+    std::vector<std::string> specs = wanted.limiters;
+    std::vector<std::string> roles(specs.size());
+    if (specs.empty()) {
+        for (auto& [spec, role] : usual_field(found.sweeps, ground.first_load())) {
+            specs.push_back(std::move(spec));
+            roles.push_back(std::move(role));
+        }
+        if (for_slo && std::ranges::count(specs, *for_slo) == 0) {
+            specs.push_back(*for_slo);
+            roles.emplace_back();
+        }
+    }
+    found.field = ground.run(specs, "comparing");
+    for (std::size_t index = 0; index < roles.size(); ++index)
+        found.field[index].role = roles[index];
+    found.order = rank_field(found);
+}
+
+sizing finish_sizing(sizer& search, const comparison& found, bool has_capacity) {
+    // The answer must not call for more capacity than a limiter in the table has shown to do.
+    if (found.meets_slo(found.order.winners.front()) && has_capacity)
+        search.consider(found.winner().spec);
+    sizing sized{
+        .capacity = search.find_capacity(), .present = *found.setting.backend.capacity, .load = {}};
+    if (found.setting.rate() || found.setting.is_batch())
+        sized.load = search.find_load(sized.present);
+    // If the service times alone miss the objective, the load has nothing to add.
+    if (sized.load && !sized.load->last_met && !sized.capacity.last_met) sized.load.reset();
+    return sized;
+}
+
 }  // namespace
+
+bool comparison::meets_slo(std::size_t index) const {
+    return !setting.slo.empty() && judge(field[index], setting.slo).meets();
+}
 
 std::vector<std::string> comparison::ties() const {
     std::vector<std::string> specs;
@@ -102,39 +157,38 @@ std::string comparison::verdict_on(std::size_t index) const {
 }
 
 comparison run_comparison(settings wanted, progress& meter) {
+    comparison found;
     if (wanted.trace) {
-        meter.begin("reading " + wanted.trace->path, 1);
-        wanted.setting.trace = read_trace(*wanted.trace);
+        meter.begin("reading " + wanted.trace->paths.front(), 1);
+        recorded_trace recorded = read_trace(*wanted.trace);
+        wanted.setting.trace = std::move(recorded.load);
+        found.reading = std::move(recorded.notes);
     }
     const int seeds = count_seeds(wanted);
-    const arena ground(wanted.setting, wanted.seed, seeds, wanted.where, &meter);
+    arena ground(wanted.setting, wanted.seed, seeds, wanted.where, &meter);
     if (ground.first_load().arrivals.empty()) {
         throw std::invalid_argument("no request arrives: raise --rate or --duration");
     }
 
-    comparison found;
-    found.facts = describe(wanted, seeds);
-    // A server gets no traffic for the sake of a chart. A model is swept in virtual time.
-    const bool has_server = !wanted.where.url.empty();
-    if (wanted.limiters.empty() || (!wanted.report.empty() && !has_server)) {
-        for (const char* order : {"fifo", "lifo"}) {
-            found.sweeps.push_back(sweep_limits(has_server ? ground : ground.simulated(), order));
+    std::optional<sizer> search;
+    std::optional<std::string> for_slo;
+    const bool has_capacity = wanted.setting.backend.capacity.has_value();
+    if (!wanted.setting.slo.empty()) {
+        search.emplace(ground, wanted.limiters);
+        std::optional<std::int64_t>& capacity = wanted.setting.backend.capacity;
+        if (!capacity) {  // then the limiters are compared at the one that is needed
+            const frontier needed = search->find_capacity();
+            capacity = (needed.last_met ? needed.last_met : needed.first_missed)->capacity;
+            ground = arena(wanted.setting, wanted.seed, seeds, wanted.where, &meter);
         }
+        for_slo = search->best_at(*capacity).spec;
     }
+    found.setting = wanted.setting;
+    found.facts = describe(wanted, found.reading, seeds);
+    run_field(found, ground, wanted, for_slo);
+    if (search) found.sized = finish_sizing(*search, found, has_capacity);
 
-    std::vector<std::string> roles(wanted.limiters.size());
-    if (wanted.limiters.empty()) {
-        for (auto& [spec, role] : usual_field(found.sweeps, ground.first_load())) {
-            wanted.limiters.push_back(std::move(spec));
-            roles.push_back(std::move(role));
-        }
-    }
-    found.field = ground.run(wanted.limiters, "comparing");
-    for (std::size_t index = 0; index < roles.size(); ++index)
-        found.field[index].role = roles[index];
-    found.order = rank(found.field, wanted.setting.is_batch());
-
-    if (auto cause = diagnose(found.field, ground.first_load(), wanted)) {
+    if (auto cause = diagnose(found.field, ground.first_load(), wanted, found.reading)) {
         found.is_conclusive = false;
         found.why = std::move(*cause);
         return found;

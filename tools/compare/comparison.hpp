@@ -1,12 +1,14 @@
 // From settings to an answer: who runs, who wins, and what to tell the user.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "arena.hpp"
 #include "settings.hpp"
+#include "sizing.hpp"
 
 namespace tollgate::compare {
 
@@ -20,11 +22,14 @@ struct misjudgement {
 };
 
 struct comparison {
+    scenario setting;
+    trace_notes reading;
     std::vector<std::pair<std::string, std::string>> facts;  ///< What was run, in words.
     std::vector<standing> field;
     std::vector<sweep> sweeps;
     ranking order;
     std::vector<misjudgement> misjudgements;
+    std::optional<sizing> sized;  ///< If there is an objective.
 
     bool is_conclusive = true;  ///< If not, `order` means nothing, and `why` has the likely cause.
     std::string why;
@@ -34,6 +39,9 @@ struct comparison {
 
     /// The specs of the other winners.
     [[nodiscard]] std::vector<std::string> ties() const;
+
+    /// Whether there is an objective, and that member of the field meets it.
+    [[nodiscard]] bool meets_slo(std::size_t index) const;
 
     /// `best`, `tie` or nothing.
     [[nodiscard]] std::string verdict_on(std::size_t index) const;

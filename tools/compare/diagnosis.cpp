@@ -12,7 +12,8 @@ namespace {
 constexpr std::size_t one_in_time_among = 10;
 
 /// Requests that take no time are left out, since they look the same in any unit.
-std::optional<std::string> blame_durations(const workload& load, const settings& wanted) {
+std::optional<std::string> blame_durations(const workload& load, const settings& wanted,
+                                           const trace_notes& reading) {
     const std::optional<nanos> deadline = wanted.setting.client.deadline;
     if (!deadline || !wanted.where.url.empty()) return std::nullopt;
     std::vector<nanos> times;
@@ -30,7 +31,7 @@ std::optional<std::string> blame_durations(const workload& load, const settings&
         wanted.trace ? fmt::format(
                            "A duration of 1 was read as {}. If that is wrong, give the unit, as in "
                            "--duration-unit ms; otherwise raise --deadline.",
-                           time_text(wanted.trace->duration_unit))
+                           time_text(reading.layouts.front().duration_unit))
                      : "Check the units of --service and --deadline.";
     return fmt::format(
         "Hardly any request could meet the deadline of {} under any limiter: the median one takes "
@@ -61,8 +62,8 @@ std::string blame_lateness(const workload& load, const settings& wanted) {
 }  // namespace
 
 std::optional<std::string> diagnose(std::span<const standing> field, const workload& load,
-                                    const settings& wanted) {
-    if (auto cause = blame_durations(load, wanted)) return cause;
+                                    const settings& wanted, const trace_notes& reading) {
+    if (auto cause = blame_durations(load, wanted, reading)) return cause;
     const auto completes = [](const standing& each) {
         return each.of([](const run_result& run) { return run.counts.completed; }).mean > 0;
     };

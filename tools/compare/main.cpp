@@ -14,6 +14,7 @@
 #include "comparison.hpp"
 #include "output/data.hpp"
 #include "output/document.hpp"
+#include "output/prose.hpp"
 #include "study.hpp"
 
 namespace tollgate::compare {
@@ -64,6 +65,13 @@ std::string answer_to(const settings& wanted) {
     // A bad path must not come to light only after a long run.
     if (!wanted.report.empty()) write_file(wanted.report, "", std::ios::app);
     const comparison found = run_comparison(wanted, meter);
+    // CSV has no place for it, and a script may look at nothing but the figures.
+    const bool is_for_program =
+        wanted.format == output_format::csv || wanted.format == output_format::json;
+    if (is_for_program && found.reading.skipped.count > 0) {
+        fmt::print(stderr, "tollgate-compare: skipped {}\n",
+                   describe_skipped(found.reading.skipped));
+    }
     if (!wanted.report.empty()) write_file(wanted.report, as_html(found), std::ios::trunc);
     return formatted(found, lay_out(found), wanted.format);
 }

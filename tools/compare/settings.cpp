@@ -21,12 +21,20 @@ constexpr const char* examples = R"(Examples:
   tollgate-compare --rate 2000/s --service 20ms --duration 60s --capacity 32 --deadline 200ms
   tollgate-compare --batch 10000 --service 300ms --capacity 5 --overload refuse
   tollgate-compare --trace requests.csv --limiter fifo:4 --limiter adaptive --format json
+  tollgate-compare --trace access.log access.log.1 access.log.2.gz --capacity 16
+  tollgate-compare --rate 300/s --service 40ms --capacity 16 --slo p99=250ms,completed=99.9%
   tollgate-compare --url http://127.0.0.1:8080/ --rate 200/s --duration 5s --limiter fifo:8
 
 A run holds at most 20 million requests. The exit status is 2 for bad usage or input.)";
 
 /// What a load that is given by options has, until they say otherwise.
 constexpr synthetic_load plain_load{.rate = 1000, .duration = 10s, .service = 20ms};
+
+/// Unless --duration is given, a run for --slo has enough requests for the tail of their latency to
+/// settle, and lasts enough service times for a queue that grows to show. Its time is bounded too.
+constexpr double fewest_slo_requests = 20'000;
+constexpr double most_slo_requests = 400'000;
+constexpr double fewest_slo_service_times = 500;
 
 template <class Number>
 Number parse_number(std::string_view word, Number least, Number most) {
@@ -106,7 +114,10 @@ public:
             }
         }
         if (has_any({"--trace"})) wanted_.trace = trace_;
-        if (has_any({"--overload", "--capacity-change"}) && !setting_.backend.capacity) {
+        if (has_any({"--slo"})) prepare_for_slo();
+        const bool needs_capacity =
+            has_any({"--capacity-change"}) || (has_any({"--overload"}) && !has_any({"--slo"}));
+        if (needs_capacity && !setting_.backend.capacity) {
             throw std::invalid_argument("--overload and --capacity-change need --capacity");
         }
         if (setting_.is_batch() && setting_.client.deadline) {
@@ -140,7 +151,7 @@ private:
                            "--distribution", "--arrivals", "--bursts"});
         forbid("--batch", {"--rate", "--duration", "--arrivals", "--bursts"});
         forbid("--url", {"--scenario", "--service", "--distribution", "--capacity", "--overload",
-                         "--capacity-change", "--flaky"});
+                         "--capacity-change", "--flaky", "--slo"});
         for (const CLI::Option* option : app_.get_options()) {
             if (option->count() == 0) continue;
             if (option->get_group() == "Trace" && !has_any({"--trace"})) {
@@ -148,10 +159,26 @@ private:
             }
             if (option->get_group() != "Running") forbid("--study", {option->get_name().c_str()});
         }
-        forbid("--study", {"--live", "--url", "--report"});
+        forbid("--study", {"--live", "--url", "--report", "--slo"});
         if (has_any({"--url"}) && !has_any({"--rate", "--batch", "--trace"})) {
             throw std::invalid_argument("--url needs a load: --rate, --batch or --trace");
         }
+    }
+
+    void prepare_for_slo() {
+        if (std::ranges::none_of(setting_.slo, &objective::is_latency) &&
+            !setting_.client.deadline && wanted_.limiters.empty()) {
+            throw std::invalid_argument(
+                "--slo needs a latency, such as p99=250ms, or a --deadline: any capacity completes "
+                "everything in the end");
+        }
+        if (has_any({"--duration", "--trace"}) || !setting_.name.empty() || setting_.is_batch())
+            return;
+        synthetic_load& load = setting_.load;
+        const double requests =
+            std::clamp(fewest_slo_service_times * in_seconds(load.service) * load.rate,
+                       fewest_slo_requests, most_slo_requests);
+        load.duration = std::max(load.duration, scaled(1s, std::ceil(requests / load.rate)));
     }
 
     void add_load() {
@@ -200,22 +227,33 @@ private:
 
     void add_trace() {
         group_ = "Trace";
-        add("--trace", "FILE", "A CSV file of requests, or - for standard input",
-            [&](text value) { trace_.path = value; });
-        add("--arrival-column", "NAME", "Numbers or timestamps [arrival]",
-            [&](text value) { trace_.arrival_column = value; });
+        add("--trace", "FILE",
+            "CSV, JSON Lines or access logs, gzipped or not; - is standard input",
+            [&](text value) { trace_.paths.push_back(value); })
+            ->take_all()
+            ->expected(1, CLI::detail::expected_max_vector_size)
+            ->allow_extra_args();
+        add("--log-format", "FORMAT", "An nginx log_format [combined, then the request time]",
+            [&](text value) { trace_.format.emplace(value); });
+        auto& names = trace_.columns.names;
+        add("--arrival-column", "NAME", "Numbers or timestamps; a.b is a nested field [arrival]",
+            [&](text value) { names[column::arrival] = value; });
         add("--duration-column", "NAME", "Service times [duration]",
-            [&](text value) { trace_.duration_column = value; });
+            [&](text value) { names[column::duration] = value; });
         add("--key-column", "NAME", "[key, if there is one]",
-            [&](text value) { trace_.key_column = value; });
+            [&](text value) { names[column::key] = value; });
         add("--weight-column", "NAME", "[weight, if there is one]",
-            [&](text value) { trace_.weight_column = value; });
+            [&](text value) { names[column::weight] = value; });
+        add("--stamp", "WHICH", "Whether the time is a request's start or end [start; nginx: end]",
+            [&](text value) {
+                trace_.stamps_ends = parse_choice<bool>(value, {{"start", false}, {"end", true}});
+            });
         add("--arrival-unit", "TIME", "What an arrival of 1 means [1s]",
             [&](text value) { trace_.arrival_unit = parse_time(value); });
         add("--arrival-resolution", "TIME",
             "Spread arrivals over this; 1ns for none [as they show]",
             [&](text value) { trace_.arrival_resolution = parse_time(value); });
-        add("--duration-unit", "TIME", "What a duration of 1 means [1s]",
+        add("--duration-unit", "TIME", "What a duration of 1 means [1s; Apache: 1us]",
             [&](text value) { trace_.duration_unit = parse_time(value); });
         add("--decimal", "MARK", "point or comma, for a file that does not show", [&](text value) {
             trace_.decimal_mark = parse_choice<char>(value, {{"point", '.'}, {"comma", ','}});
@@ -261,12 +299,14 @@ private:
             (void)library_spec(value);
             wanted_.limiters.push_back(value);
         })->take_all();
+        add("--slo", "TERMS", "Find the capacity that meets this, as in p99=250ms,completed=99.9%",
+            [&](text value) { setting_.slo = parse_slo(value); });
         app_.add_flag("--live", wanted_.where.is_live, "Run on real threads, in real time")
             ->group(group_);
         add("--url", "URL", "Send real GET requests to a server of yours", [&](text value) {
             if (value.empty()) throw std::invalid_argument("the address is empty");
             wanted_.where = {.is_live = true, .url = value};
-            trace_.duration_column.clear();
+            trace_.columns.needs_durations = false;
         });
         add("--seed", "N", "The first seed [1]",
             [&](text value) { wanted_.seed = parse_number<std::uint64_t>(value, 0, INT64_MAX); });

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace tollgate::compare {
 namespace {
@@ -95,9 +96,12 @@ std::optional<double> standing::recovery_s() const {
     return of([](const run_result& run) { return run.recovery_s.value_or(0); }).mean;
 }
 
-ranking rank(std::span<const standing> field, bool is_batch) {
-    std::vector<std::size_t> left(field.size());
-    std::iota(left.begin(), left.end(), 0);
+ranking rank(std::span<const standing> field, bool is_batch, std::vector<std::size_t> among) {
+    std::vector<std::size_t> left = std::move(among);
+    if (left.empty()) {
+        left.resize(field.size());
+        std::iota(left.begin(), left.end(), 0);
+    }
     if (is_batch) {
         keep_best(left, field,
                   {"", [](const run_result& run) { return run.counts.completed; }, 0, 0});

@@ -44,7 +44,9 @@ struct ranking {
 };
 
 /// By goodput, then fairness, then refusals by the backend, then p99 latency. In a batch, finishing
-/// every item comes first. Indices are in the order of `field`, which must not be empty.
-[[nodiscard]] ranking rank(std::span<const standing> field, bool is_batch);
+/// every item comes first. Indices are in the order of `field`, which must not be empty. If
+/// `among` has any, only those are ranked.
+[[nodiscard]] ranking rank(std::span<const standing> field, bool is_batch,
+                           std::vector<std::size_t> among = {});
 
 }  // namespace tollgate::compare

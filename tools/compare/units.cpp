@@ -50,10 +50,19 @@ double parse_rate(std::string_view text) {
     return rest.empty() ? count : count / in_seconds(parse_time(rest.substr(1)));
 }
 
-std::string number_text(double value) {
-    if (value == 0) return "0";
-    const int decimals = 2 - static_cast<int>(std::floor(std::log10(std::abs(value))));
-    return fmt::format("{:.{}f}", value, std::clamp(decimals, 0, 6));
+std::string number_text(double value, std::optional<double> margin) {
+    const int decimals =
+        value == 0
+            ? 0
+            : std::clamp(2 - static_cast<int>(std::floor(std::log10(std::abs(value)))), 0, 6);
+    if (!margin) return fmt::format("{:.{}f}", value, decimals);
+    return fmt::format("{0:.{2}f} ±{1:.{2}f}", value, *margin, decimals);
+}
+
+std::string measured_time_text(double milliseconds, std::optional<double> margin) {
+    if (std::round(milliseconds) < 1e3) return number_text(milliseconds, margin) + " ms";
+    if (margin) *margin /= 1e3;
+    return number_text(milliseconds / 1e3, margin) + " s";
 }
 
 std::string time_text(nanos time) {
@@ -85,8 +94,12 @@ std::string lower_case(std::string_view text) {
     return lower;
 }
 
-std::string printable(std::string_view text) {
-    constexpr std::size_t longest = 120;
+bool equal_but_for_case(std::string_view one, std::string_view other) noexcept {
+    const auto lower = [](unsigned char each) { return std::tolower(each); };
+    return std::ranges::equal(one, other, {}, lower, lower);
+}
+
+std::string printable(std::string_view text, std::size_t longest) {
     std::string shown =
         text.size() > longest ? fmt::format("{:.{}}...", text, longest) : std::string(text);
     std::ranges::replace_if(shown, [](unsigned char each) { return std::iscntrl(each); }, ' ');

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,13 +30,19 @@ inline constexpr nanos longest_time = std::chrono::years(10);
 [[nodiscard]] double parse_rate(std::string_view text);
 
 /// About three significant digits, and no exponent.
-[[nodiscard]] std::string number_text(double value);
+[[nodiscard]] std::string number_text(double value, std::optional<double> margin = std::nullopt);
 [[nodiscard]] std::string time_text(nanos time);
+
+/// A measured time, as `16.1 ms` or, from a second up, `282 s`. A margin shares its unit and its
+/// decimals, as in `20.4 ±0.6 s`.
+[[nodiscard]] std::string measured_time_text(double milliseconds,
+                                             std::optional<double> margin = std::nullopt);
 
 [[nodiscard]] std::string_view trimmed(std::string_view text) noexcept;
 [[nodiscard]] std::string lower_case(std::string_view text);
+[[nodiscard]] bool equal_but_for_case(std::string_view one, std::string_view other) noexcept;
 
 /// For a terminal: control characters become spaces, and a long text is cut short.
-[[nodiscard]] std::string printable(std::string_view text);
+[[nodiscard]] std::string printable(std::string_view text, std::size_t longest = 120);
 
 }  // namespace tollgate::compare

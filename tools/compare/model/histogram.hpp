@@ -39,6 +39,17 @@ public:
                 percentile(99), percentile(100)};
     }
 
+    /// In milliseconds.
+    [[nodiscard]] double percentile(double percent) const noexcept {
+        if (count_ == 0) return 0;
+        constexpr double rounding = 1e-6;  // 99.9% of 1,000 is 999, and not a little more
+        auto rank = static_cast<std::int64_t>(
+            std::ceil((static_cast<double>(count_) * percent / 100) - rounding));
+        auto at = buckets_.begin();
+        for (; rank > at->count; ++at) rank -= at->count;
+        return 1e3 * in_seconds(at->longest);
+    }
+
 private:
     static constexpr int precision = 8;  // bits kept after the leading one
 
@@ -46,13 +57,6 @@ private:
         std::int64_t count = 0;
         nanos longest{};
     };
-
-    [[nodiscard]] double percentile(int percent) const noexcept {
-        std::int64_t rank = ((count_ * percent) + 99) / 100;
-        auto at = buckets_.begin();
-        for (; rank > at->count; ++at) rank -= at->count;
-        return 1e3 * in_seconds(at->longest);
-    }
 
     std::vector<bucket> buckets_;
     std::int64_t count_ = 0;

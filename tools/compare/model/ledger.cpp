@@ -174,6 +174,15 @@ run_result ledger::close() && {
     if (elapsed > nanos(0)) result_.goodput = result_.counts.completed / result_.elapsed_s;
     result_.wait = waits_.spread();
     result_.latency = latencies_.spread();
+    for (const objective& term : plan_.setting.slo) {
+        const request_counts& counts = result_.counts;
+        double figure = counts.offered() > 0 ? 100 * counts.completed / counts.offered() : 100;
+        if (term.is_latency()) {
+            figure =
+                term.percentile ? latencies_.percentile(*term.percentile) : result_.latency.mean;
+        }
+        result_.slo_figures.push_back(figure);
+    }
     judge_fairness();
     if (const auto upset = plan_.setting.last_upset(); upset && *upset < elapsed) {
         result_.recovery_s = recovery_after(*upset);

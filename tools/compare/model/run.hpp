@@ -53,6 +53,8 @@ struct run_result {
     std::int64_t peak_in_flight = 0;     ///< By weight.
     bool has_queued = false;             ///< If not, a higher limit would have changed nothing.
 
+    std::vector<double> slo_figures;  ///< One for each term of the scenario's objective.
+
     nanos slice_length{};
     std::vector<slice> timeline;
 };

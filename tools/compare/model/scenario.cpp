@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "model/dice.hpp"
 
@@ -44,6 +45,8 @@ double time_of(double due, const synthetic_load& load) {
 }
 
 /// Gives each request a random time within its tick of the trace's clock. They keep their order.
+/// If the clock stamped ends, it is the ends that lie within the tick and are in order, so they
+/// are spread before the starts are worked out.
 std::shared_ptr<const workload> spread_out(const workload& trace, nanos tick, std::uint64_t seed) {
     auto made = std::make_shared<workload>(trace);
     made->resolution.reset();
@@ -55,18 +58,48 @@ std::shared_ptr<const workload> spread_out(const workload& trace, nanos tick, st
     }
     std::ranges::sort(times);
     for (std::size_t row = 0; row < times.size(); ++row) made->arrivals[row].at = times[row];
+    made->move_stamps_to_starts();
     return made;
 }
 
 }  // namespace
 
+// libstdc++ 12's stable_sort draws a deprecation warning from clang.
+void sort_by_arrival(std::vector<arrival>& arrivals) {
+    if (std::ranges::is_sorted(arrivals, {}, &arrival::at)) return;
+    std::vector<std::pair<nanos, std::size_t>> order;
+    order.reserve(arrivals.size());
+    for (const arrival& each : arrivals) order.emplace_back(each.at, order.size());
+    std::ranges::sort(order);
+    std::vector<arrival> sorted;
+    sorted.reserve(arrivals.size());
+    for (const auto& [at, row] : order) sorted.push_back(arrivals[row]);
+    arrivals = std::move(sorted);
+}
+
+void workload::move_stamps_to_starts() {
+    if (!std::exchange(stamps_ends, false)) return;
+    for (arrival& each : arrivals) each.at -= each.service;
+    sort_by_arrival(arrivals);
+}
+
 void workload::measure_work() noexcept {
-    double total = 0;
+    double service = 0;
+    double work = 0;
     for (const arrival& each : arrivals) {
-        total += in_seconds(each.service) * static_cast<double>(each.weight);
+        service += in_seconds(each.service);
+        work += in_seconds(each.service) * static_cast<double>(each.weight);
     }
-    mean_work = scaled(std::chrono::seconds(1),
-                       total / std::max(1.0, static_cast<double>(arrivals.size())));
+    const double count = std::max(1.0, static_cast<double>(arrivals.size()));
+    mean_service = scaled(std::chrono::seconds(1), service / count);
+    mean_work = scaled(std::chrono::seconds(1), work / count);
+}
+
+workload workload::sped_up(double factor) const {
+    workload other = *this;
+    for (arrival& each : other.arrivals) each.at = scaled(each.at, 1 / factor);
+    other.length = scaled(length, 1 / factor);
+    return other;
 }
 
 backend_model backend_model::with_capacity_times(double factor) const {
@@ -89,6 +122,24 @@ double scenario::expected_requests() const noexcept {
         seconds += (factor - 1) * in_seconds(((load.duration / period) * length) + cut_short);
     }
     return load.rate * seconds;
+}
+
+std::optional<double> scenario::rate() const noexcept {
+    if (is_batch() || (trace && trace->length == nanos(0))) return std::nullopt;
+    return trace ? expected_requests() / in_seconds(trace->length) : load.rate;
+}
+
+scenario scenario::with_load_times(double factor) const {
+    scenario other = *this;
+    if (is_batch()) {
+        other.load.batch =
+            std::max<std::int64_t>(1, std::llround(static_cast<double>(load.batch) * factor));
+        return other;
+    }
+    other.load.rate *= factor;
+    if (factor < 1 && backend.changes.empty())
+        other.load.duration = scaled(load.duration, 1 / factor);
+    return other;
 }
 
 std::optional<nanos> scenario::last_upset() const noexcept {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/objective.hpp"
 #include "units.hpp"
 
 namespace tollgate::compare {
@@ -22,17 +23,29 @@ struct arrival {
     std::uint32_t key = 0;  ///< An index into the workload's keys.
 };
 
+/// Those that arrive together keep their order.
+void sort_by_arrival(std::vector<arrival>& arrivals);
+
 /// The requests of one run, in order of arrival.
 struct workload {
     std::vector<arrival> arrivals;
     std::vector<std::string> keys;
-    nanos length{};     ///< Of the period in which they arrive.
+    nanos length{};  ///< Of the period in which they arrive.
+    nanos mean_service{};
     nanos mean_work{};  ///< Service time × weight.
 
     /// If a trace's clock is coarse, each request came at some time within this much after `at`.
     std::optional<nanos> resolution{};
 
+    /// Each `at` is when the request ended. Only a trace that is still to be spread is like this.
+    bool stamps_ends = false;
+
+    /// Does nothing unless `stamps_ends`.
+    void move_stamps_to_starts();
     void measure_work() noexcept;
+
+    /// The same requests, arriving `factor` times as fast.
+    [[nodiscard]] workload sped_up(double factor) const;
 };
 
 enum class spacing : std::uint8_t { poisson, even };
@@ -91,10 +104,19 @@ struct scenario {
     std::shared_ptr<const workload> trace{};  ///< Takes the place of `load`.
     backend_model backend{};
     client_model client{};
+    std::vector<objective> slo{};
 
     [[nodiscard]] bool is_batch() const noexcept { return !trace && load.batch > 0; }
     [[nodiscard]] bool has_exact_arrivals() const noexcept { return trace && !trace->resolution; }
     [[nodiscard]] double expected_requests() const noexcept;
+
+    /// Per second: a trace's mean, or a generated load's between bursts. Nothing if all come at
+    /// once.
+    [[nodiscard]] std::optional<double> rate() const noexcept;
+
+    /// For a generated load: that much more rate, or that many more items. A lighter load goes on
+    /// for longer, so that it has as many requests, unless the backend's changes fix its length.
+    [[nodiscard]] scenario with_load_times(double factor) const;
 
     /// When the last burst ends or the capacity last changes, if either happens.
     [[nodiscard]] std::optional<nanos> last_upset() const noexcept;

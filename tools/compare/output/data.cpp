@@ -77,6 +77,67 @@ json recommendation_of(const comparison& found) {
             {"if_capacity_is_off", off}};
 }
 
+json trace_record(const comparison& found) {
+    const workload& trace = *found.setting.trace;
+    return {{"requests", trace.arrivals.size()},
+            {"length_s", figure(in_seconds(trace.length))},
+            {"rate_per_s", figure(found.setting.rate())},
+            {"mean_service_ms", figure(1e3 * in_seconds(trace.mean_service))},
+            {"skipped_lines", found.reading.skipped.count}};
+}
+
+std::string field_name(const objective& term) {
+    return term.name + (term.is_latency() ? "_ms" : "_percent");
+}
+
+json rate_at(const trial& tried, const scenario& setting) {
+    const std::optional<double> rate = setting.rate();
+    return rate ? figure(*rate * tried.load_factor) : json();
+}
+
+json record_of(const trial& tried, const scenario& setting) {
+    json record{{"capacity", tried.capacity},
+                {"limiter", tried.spec},
+                {"load_factor", figure(tried.load_factor)},
+                {"rate_per_s", rate_at(tried, setting)},
+                {"meets_slo", tried.meets()}};
+    for (std::size_t index = 0; index < setting.slo.size(); ++index) {
+        const std::string name = field_name(setting.slo[index]);
+        record[name] = figure(tried.figures[index].mean);
+        record[name + "_margin"] = figure(tried.figures[index].margin);
+    }
+    return record;
+}
+
+json record_of(const frontier& found, const scenario& setting) {
+    json curve = json::array();
+    for (const trial& each : found.curve) curve.push_back(record_of(each, setting));
+    return {{"last_met", found.last_met ? record_of(*found.last_met, setting) : json()},
+            {"first_missed", found.first_missed ? record_of(*found.first_missed, setting) : json()},
+            {"curve", curve}};
+}
+
+/// The answer alone, which fits in columns.
+json slo_summary(const sizing& sized, const scenario& setting) {
+    const std::optional<trial>& needed = sized.capacity.last_met;
+    const std::optional<trial> borne = sized.load ? sized.load->last_met : std::nullopt;
+    return {{"capacity", needed ? json(needed->capacity) : json()},
+            {"limiter", needed ? json(needed->spec) : json()},
+            {"present_capacity", sized.present},
+            {"max_load_factor", borne ? figure(borne->load_factor) : json()},
+            {"max_rate_per_s", borne ? rate_at(*borne, setting) : json()},
+            {"max_load_limiter", borne ? json(borne->spec) : json()}};
+}
+
+json slo_record(const sizing& sized, const scenario& setting) {
+    json record = slo_summary(sized, setting);
+    for (const objective& term : setting.slo)
+        record["targets"][field_name(term)] = figure(term.target);
+    record["by_capacity"] = record_of(sized.capacity, setting);
+    record["by_load"] = sized.load ? record_of(*sized.load, setting) : json();
+    return record;
+}
+
 /// Text that a spreadsheet would run as a formula gets an apostrophe, as if it had been typed so.
 std::string csv_cell(const json& value) {
     if (!value.is_string()) return value.is_null() ? "" : value.dump();
@@ -121,9 +182,18 @@ json record_of(const scenario& setting) {
 std::string as_data(const comparison& found, output_format format) {
     json whole;
     for (std::size_t index = 0; index < found.field.size(); ++index) {
-        whole["results"].push_back(record_of(found.field[index], found.verdict_on(index)));
+        json record = record_of(found.field[index], found.verdict_on(index));
+        if (found.sized) {
+            record["meets_slo"] = found.meets_slo(index);
+            // CSV is one table, so each row has the answer.
+            if (format == output_format::csv)
+                record["slo"] = slo_summary(*found.sized, found.setting);
+        }
+        whole["results"].push_back(record);
     }
     whole["recommendation"] = recommendation_of(found);
+    if (found.sized) whole["slo"] = slo_record(*found.sized, found.setting);
+    if (found.setting.trace) whole["trace"] = trace_record(found);
     for (const auto& [label, value] : found.facts) whole["setting"][lower_case(label)] = value;
     for (const sweep& each : found.sweeps) {
         for (const standing& point : each.points) {

@@ -26,6 +26,9 @@ struct document {
 [[nodiscard]] std::string as_text(const document& answer, bool in_colour);
 [[nodiscard]] std::string as_markdown(const document& answer);
 
+/// Logarithmic, for values in milliseconds. Its ticks have units.
+[[nodiscard]] report::axis time_axis(std::string label);
+
 /// A whole page: the document and its charts.
 [[nodiscard]] std::string as_html(const comparison& found);
 

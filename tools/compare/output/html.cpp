@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "output/document.hpp"
+#include "output/sizing_answer.hpp"
 
 namespace tollgate::compare {
 namespace {
@@ -86,10 +87,9 @@ void add_timelines(report::page& page, const comparison& found) {
                        [](const standing&, const slice& part) {
                            return static_cast<double>(part.longest_queue);
                        }));
-    page.add(over_time(field, "Latency", numbers_axis("mean, ms", true),
-                       [](const standing&, const slice& part) {
-                           return 1e3 * part.total_latency_s / static_cast<double>(part.answered);
-                       }));
+    page.add(over_time(field, "Latency", time_axis("mean"), [](const standing&, const slice& part) {
+        return 1e3 * part.total_latency_s / static_cast<double>(part.answered);
+    }));
     page.add(over_time(field, "Goodput", numbers_axis("per second", false),
                        [](const standing& each, const slice& part) {
                            return static_cast<double>(part.completed) /
@@ -113,10 +113,23 @@ void add_keys(report::page& page, const comparison& found) {
 
 }  // namespace
 
+report::axis time_axis(std::string label) {
+    return {.label = std::move(label), .logarithmic = true, .format = [](double ms) {
+                return ms < 1e3 ? fmt::format("{:.4g} ms", ms) : fmt::format("{:.6g} s", ms / 1e3);
+            }};
+}
+
 std::string as_html(const comparison& found) {
     const document answer = lay_out(found);
     report::page page("Which limiter suits this workload");
     page.facts(answer.closing);
+    if (found.sized) {
+        page.heading("Capacity");
+        page.paragraph("The objective is " + describe_slo(found.setting.slo) +
+                       ". A gap in the losses is a zero.");
+        for (const report::line_chart& chart : sizing_charts(found)) page.add(chart);
+        for (const table& each : sizing_tables(found)) page.add(each);
+    }
     page.heading("Results");
     page.facts(answer.opening);
     page.add(answer.tables.front());
@@ -126,7 +139,7 @@ std::string as_html(const comparison& found) {
         page.paragraph("The knee is the lowest limit whose goodput ties with the highest.");
         page.add(against_limit(found, "Goodput against the limit",
                                numbers_axis("per second", false), &run_result::goodput));
-        page.add(against_limit(found, "Latency against the limit", numbers_axis("p99, ms", true),
+        page.add(against_limit(found, "Latency against the limit", time_axis("p99"),
                                [](const run_result& run) { return run.latency.p99; }));
     }
     add_timelines(page, found);

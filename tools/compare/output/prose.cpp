@@ -20,6 +20,22 @@ std::string describe_running(const settings& wanted, int seeds) {
                        wanted.seed + static_cast<std::uint64_t>(seeds) - 1);
 }
 
+/// What was assumed of each kind of file, where that is more than the options say.
+std::string describe_reading(const trace_notes& reading) {
+    std::vector<std::string> kinds;
+    for (const file_layout& each : reading.layouts) {
+        if (!each.stamps_ends && each.format != "Apache log") continue;
+        std::string text = fmt::format("{}, stamped at each request's {}", each.format,
+                                       each.stamps_ends ? "end" : "start");
+        if (const std::string& title = each.titles[column::duration]; !title.empty()) {
+            text += fmt::format(", with {} in units of {}", printable(title),
+                                time_text(each.duration_unit));
+        }
+        if (std::ranges::count(kinds, text) == 0) kinds.push_back(std::move(text));
+    }
+    return fmt::to_string(fmt::join(kinds, "; "));
+}
+
 /// The highest goodput among those that do not tie for it.
 const standing* runner_up(const comparison& found) {
     const standing* best = nullptr;
@@ -38,8 +54,11 @@ std::string describe_load(const scenario& setting) {
         return count > 1 ? fmt::format(", {} keys", count) : "";
     };
     if (setting.trace) {
-        return fmt::format("a trace of {} requests over {}{}", setting.trace->arrivals.size(),
-                           time_text(setting.trace->length), keys(setting.trace->keys.size()));
+        const std::optional<double> rate = setting.rate();
+        return fmt::format("a trace of {} requests over {}{}{}", setting.trace->arrivals.size(),
+                           time_text(setting.trace->length),
+                           rate ? ", " + number_text(*rate) + "/s" : "",
+                           keys(setting.trace->keys.size()));
     }
     const synthetic_load& load = setting.load;
     if (setting.is_batch()) return fmt::format("a batch of {}{}", load.batch, keys(load.keys));
@@ -80,12 +99,21 @@ std::string describe_clients(const client_model& client) {
     return client.retries == 0 ? text : fmt::format("{}, retries {}", text, client.retries);
 }
 
-std::vector<std::pair<std::string, std::string>> describe(const settings& wanted, int seeds) {
+std::string describe_skipped(const odd_lines& skipped) {
+    if (skipped.count == 1) return "1 odd line: " + skipped.first;
+    return fmt::format("{} odd lines, the first in {}", skipped.count, skipped.first);
+}
+
+std::vector<std::pair<std::string, std::string>> describe(const settings& wanted,
+                                                          const trace_notes& reading, int seeds) {
     const scenario& setting = wanted.setting;
     const std::string& url = wanted.where.url;
     std::vector<std::pair<std::string, std::string>> facts;
     if (!setting.name.empty()) facts.emplace_back("Scenario", setting.name);
     facts.emplace_back("Load", describe_load(setting));
+    if (const std::string how = describe_reading(reading); !how.empty())
+        facts.emplace_back("Format", how);
+    if (reading.skipped.count > 0) facts.emplace_back("Skipped", describe_skipped(reading.skipped));
     if (setting.trace && setting.trace->resolution) {
         facts.emplace_back(
             "Arrivals",
@@ -94,10 +122,14 @@ std::vector<std::pair<std::string, std::string>> describe(const settings& wanted
                 "--arrival-resolution 1ns takes them as written",
                 time_text(*setting.trace->resolution)));
     }
-    if (!setting.trace && url.empty())
-        facts.emplace_back("Service", describe_service(setting.load));
+    if (url.empty()) {
+        facts.emplace_back("Service", setting.trace
+                                          ? time_text(setting.trace->mean_service) + " on average"
+                                          : describe_service(setting.load));
+    }
     facts.emplace_back("Backend", url.empty() ? describe_backend(setting.backend) : url);
     facts.emplace_back("Clients", describe_clients(setting.client));
+    if (!setting.slo.empty()) facts.emplace_back("Objective", describe_slo(setting.slo));
     facts.emplace_back("Runs", describe_running(wanted, seeds));
     return facts;
 }
@@ -107,12 +139,18 @@ std::string explain_choice(const comparison& found, const settings& wanted) {
     const request_counts counts = winner.counts();
     const double goodput = winner.goodput().mean;
     std::string text = fmt::format(
-        "It completes {} requests a second, {} of those offered, with a p99 latency of {} ms.",
+        "It completes {} requests a second, {} of those offered, with a p99 latency of {}.",
         number_text(goodput), percent(counts.completed, counts.offered()),
-        number_text(winner.p99_latency().mean));
+        measured_time_text(winner.p99_latency().mean));
     if (wanted.setting.is_batch()) {
         text += fmt::format(" The batch takes {} s.",
                             number_text(winner.of(&run_result::elapsed_s).mean));
+    }
+    if (found.sized) {
+        text += fmt::format(" At this capacity, {}, {}.", found.sized->present,
+                            found.meets_slo(found.order.winners.front())
+                                ? "it is ranked among those that meet the objective"
+                                : "no limiter meets the objective");
     }
     if (found.field.size() == 1) return text + " No other limiter was tried.";
 

@@ -13,7 +13,9 @@ namespace tollgate::compare {
 [[nodiscard]] std::string describe_service(const synthetic_load& load);
 [[nodiscard]] std::string describe_backend(const backend_model& backend);
 [[nodiscard]] std::string describe_clients(const client_model& client);
+[[nodiscard]] std::string describe_skipped(const odd_lines& skipped);
 [[nodiscard]] std::vector<std::pair<std::string, std::string>> describe(const settings& wanted,
+                                                                        const trace_notes& reading,
                                                                         int seeds);
 
 [[nodiscard]] std::string explain_choice(const comparison& found, const settings& wanted);

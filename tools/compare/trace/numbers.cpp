@@ -6,7 +6,6 @@
 #include <charconv>
 #include <cmath>
 #include <string>
-#include <utility>
 
 #include "units.hpp"
 
@@ -60,13 +59,13 @@ std::optional<long double> read_with(std::string_view text, char decimal_mark) {
 
 }  // namespace
 
-number_reader::number_reader(const csv_file& file, std::vector<int> columns,
-                             std::optional<char> mark)
-    : file_(file), columns_(std::move(columns)), stated_(mark) {}
+number_reader::number_reader(const trace_file& file, std::optional<char> mark)
+    : file_(file), stated_(mark) {}
 
 std::optional<long double> number_reader::read(std::string_view text) {
     if (stated_) return read_with(text, *stated_);
     const auto by_point = read_with(text, '.');
+    if (file_.layout().is_log && text.find(',') == std::string_view::npos) return by_point;
     const auto by_comma = read_with(text, ',');
     if (!by_point || !by_comma || by_point == by_comma) return by_point ? by_point : by_comma;
     if (!inferred_) inferred_ = mark_for(text);
@@ -76,9 +75,9 @@ std::optional<long double> number_reader::read(std::string_view text) {
 char number_reader::mark_for(std::string_view doubtful) {
     bool has_points = false;
     bool has_commas = false;
-    file_.each_row([&](csv_file::row cells) {
-        for (const int column : columns_) {
-            const std::string& text = cells[static_cast<std::size_t>(column)];
+    file_.each_row([&](const trace_row& cells) {
+        for (const column::role role : {column::arrival, column::duration, column::weight}) {
+            const std::string& text = cells[role];
             const bool by_point = read_with(text, '.').has_value();
             const bool by_comma = read_with(text, ',').has_value();
             has_points |= by_point && !by_comma;
@@ -88,9 +87,9 @@ char number_reader::mark_for(std::string_view doubtful) {
     });
     if (has_points != has_commas) return has_points ? '.' : ',';
     // With nothing else to go on, trust only the mark that is usual with this separator.
-    const char usual = file_.separator() == ';' ? ',' : '.';
+    const char usual = file_.layout().usual_decimal_mark;
     if (!has_points && doubtful.find(usual) != std::string_view::npos) return usual;
-    throw bad_value(fmt::format(
+    throw ambiguous_value(fmt::format(
         "'{}' is ambiguous: its mark may set off decimals or thousands. Say which mark is the "
         "decimal one with --decimal point or --decimal comma",
         printable(doubtful)));

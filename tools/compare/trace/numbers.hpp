@@ -2,9 +2,8 @@
 
 #include <optional>
 #include <string_view>
-#include <vector>
 
-#include "trace/csv_file.hpp"
+#include "trace/trace_file.hpp"
 
 namespace tollgate::compare {
 
@@ -13,17 +12,16 @@ namespace tollgate::compare {
 class number_reader {
 public:
     /// `mark` is what the user said, if anything.
-    number_reader(const csv_file& file, std::vector<int> columns, std::optional<char> mark);
+    number_reader(const trace_file& file, std::optional<char> mark);
 
-    /// Nothing if `text` is no number. Throws bad_value if it could be two. The result is wide
-    /// enough for the nanoseconds of a Unix time.
+    /// Nothing if `text` is no number. Throws ambiguous_value if it could be two. The result is
+    /// wide enough for the nanoseconds of a Unix time.
     [[nodiscard]] std::optional<long double> read(std::string_view text);
 
 private:
     [[nodiscard]] char mark_for(std::string_view doubtful);
 
-    const csv_file& file_;
-    std::vector<int> columns_;
+    const trace_file& file_;
     const std::optional<char> stated_;
     std::optional<char> inferred_;
 };

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <deque>
+#include <filesystem>
 #include <unordered_map>
 #include <utility>
 
-#include "trace/csv_file.hpp"
+#include "trace/formats.hpp"
 #include "trace/numbers.hpp"
 
 namespace tollgate::compare {
@@ -25,26 +27,8 @@ constexpr long double furthest_arrival_ns = 4e18L;
 /// The resolution of arrivals that are taken as they are written.
 constexpr nanos exact = 1ns;
 
-std::vector<std::string> required_columns(const trace_options& options) {
-    std::vector<std::string> names{options.arrival_column};
-    if (!options.duration_column.empty()) names.push_back(options.duration_column);
-    if (options.key_column) names.push_back(*options.key_column);
-    if (options.weight_column) names.push_back(*options.weight_column);
-    return names;
-}
-
-/// Stable. libstdc++ 12's stable_sort draws a deprecation warning from clang.
-void sort_by_arrival(std::vector<arrival>& arrivals) {
-    if (std::ranges::is_sorted(arrivals, {}, &arrival::at)) return;
-    std::vector<std::pair<nanos, std::size_t>> order;
-    order.reserve(arrivals.size());
-    for (const arrival& each : arrivals) order.emplace_back(each.at, order.size());
-    std::ranges::sort(order);
-    std::vector<arrival> sorted;
-    sorted.reserve(arrivals.size());
-    for (const auto& [at, row] : order) sorted.push_back(arrivals[row]);
-    arrivals = std::move(sorted);
-}
+/// No server answers most requests sooner. Such numbers are Apache's %T or %{ms}T, and not its %D.
+constexpr nanos quickest_server = 20us;
 
 /// Whether each arrival is a whole number of steps after the first, which is at 0. A spreadsheet's
 /// fractions of a day are so only roughly.
@@ -56,30 +40,41 @@ bool lie_on_grid(const std::vector<arrival>& arrivals, nanos step) {
         arrivals, [&](const arrival& each) { return (each.at + error) % step <= 2 * error; });
 }
 
+/// Patterns such as `access.log access.log*` would count some traffic twice.
+void check_for_repeats(const std::vector<std::string>& paths) {
+    std::unordered_map<std::string, std::string> named_as;
+    for (const std::string& path : paths) {
+        std::error_code has_no_place;  // as with a pipe
+        const std::string place = std::filesystem::canonical(path, has_no_place);
+        const auto [first, is_new] = named_as.try_emplace(has_no_place ? path : place, path);
+        if (is_new) continue;
+        throw std::runtime_error(fmt::format("{} and {} are the same file", first->second, path));
+    }
+}
+
 class trace_reader {
 public:
     explicit trace_reader(const trace_options& options)
-        : options_(options),
-          file_(options.path, required_columns(options)),
-          arrival_(file_.find_column(options.arrival_column)),
-          duration_(options.duration_column.empty() ? -1
-                                                    : file_.find_column(options.duration_column)),
-          key_(file_.find_column(options.key_column.value_or("key"))),
-          weight_(file_.find_column(options.weight_column.value_or("weight"))),
-          numbers_(file_, numeric_columns(), options.decimal_mark),
-          timestamps_(file_, arrival_, options.dates) {}
+        : options_(options), timestamps_(files_, options.dates) {
+        check_for_repeats(options.paths);
+        text_size total;
+        for (const std::string& path : options.paths) texts_.emplace_back(path, total);
+        for (const text_file& text : texts_) {
+            if (text.is_blank()) continue;  // as a log is that has just been rotated
+            files_.push_back(open_trace_file(text, options.format, options.columns));
+        }
+        if (files_.empty()) texts_.front().fail("it is empty");
+    }
 
-    workload read() && {
-        file_.each_row([this](csv_file::row cells) {
-            if (std::ssize(load_.arrivals) == most_requests) {
-                throw bad_value(fmt::format("the limit is {} rows", most_requests));
-            }
-            row_ = cells;
-            load_.arrivals.push_back({read_arrival(), read_duration(), read_weight(), read_key()});
-            return true;
-        });
-        if (load_.arrivals.empty()) file_.fail("there are no rows below the header");
-        sort_by_arrival(load_.arrivals);
+    recorded_trace read() && {
+        std::vector<std::vector<arrival>> parts;
+        for (const auto& file : files_) {
+            std::vector<arrival> rows = read_file(*file);
+            if (!rows.empty()) parts.push_back(std::move(rows));
+        }
+        check_for_missing_columns();
+        join(std::move(parts));
+
         if (kind_ == moment_kind::time_of_day) check_for_midnight();
         if (kind_ == moment_kind::number && !options_.arrival_unit) check_for_day_numbers();
         const nanos first = load_.arrivals.front().at;
@@ -87,87 +82,170 @@ public:
         const nanos resolution =
             options_.arrival_resolution ? *options_.arrival_resolution : infer_resolution();
         if (resolution > exact) load_.resolution = resolution;
-        load_.length = load_.arrivals.back().at + load_.resolution.value_or(0ns);
+        measure_from_first_start();
         load_.measure_work();
-        return std::move(load_);
+        return {std::make_shared<workload>(std::move(load_)), std::move(notes_)};
     }
 
 private:
-    [[nodiscard]] std::vector<int> numeric_columns() const {
-        std::vector<int> columns{arrival_, duration_, weight_};
-        std::erase(columns, -1);
-        return columns;
+    std::vector<arrival> read_file(const trace_file& file) {
+        layout_ = file.layout();
+        layout_.stamps_ends = options_.stamps_ends.value_or(layout_.stamps_ends);
+        layout_.duration_unit = options_.duration_unit.value_or(layout_.duration_unit);
+        numbers_.emplace(file, options_.decimal_mark);
+
+        std::vector<arrival> rows;
+        const odd_lines odd = file.each_row([&](const trace_row& cells) {
+            if (count_ == most_requests) {
+                file.text().fail(fmt::format("the limit is {} rows", most_requests));
+            }
+            row_ = &cells;
+            const moment stamp = read_stamp();
+            // The key comes last, so that a row that is skipped adds none.
+            rows.push_back({stamp.since_epoch, read_duration(), read_weight(), read_key()});
+            if (count_++ == 0) {
+                kind_ = stamp.kind;
+                first_stamp_ = stamp.since_epoch;
+            }
+            step_ = std::min(step_, stamp.step);
+            for (const column::role role : column::roles) is_seen_[role] |= !cells[role].empty();
+            return true;
+        });
+        if (notes_.skipped.count == 0 && odd.count > 0) {
+            notes_.skipped.first = fmt::format("{}, {}", file.text().name(), odd.first);
+        }
+        notes_.skipped.count += odd.count;
+        if (rows.empty()) return rows;
+
+        if (!options_.duration_unit) check_for_coarser_unit(file, rows);
+        if (!notes_.layouts.empty() && layout_.stamps_ends != load_.stamps_ends) {
+            file.text().fail(
+                "one file stamps the start of each request, and another the end. Read them apart, "
+                "or say which holds for all with --stamp");
+        }
+        load_.stamps_ends = layout_.stamps_ends;
+        notes_.layouts.push_back(layout_);
+        return rows;
     }
 
-    [[nodiscard]] const std::string& cell(int column) const {
-        return row_[static_cast<std::size_t>(column)];
+    /// The oldest file goes first, so that a second that rotation cut in two keeps its order.
+    void join(std::vector<std::vector<arrival>> parts) {
+        for (std::vector<arrival>& part : parts) sort_by_arrival(part);
+        std::ranges::sort(parts, {}, [](const std::vector<arrival>& part) {
+            return std::tuple(part.front().at, part.back().at, part.size(), part.front().service);
+        });
+        load_.arrivals.reserve(static_cast<std::size_t>(count_));
+        for (std::vector<arrival>& part : parts) {
+            load_.arrivals.insert(load_.arrivals.end(), part.begin(), part.end());
+            part = std::vector<arrival>();
+        }
+        sort_by_arrival(load_.arrivals);
     }
 
-    [[noreturn]] void reject(int column, std::string_view cause) const {
-        const std::string title = printable(file_.title_of(column));
-        if (cell(column).empty()) throw bad_value(title + " is empty");
-        throw bad_value(fmt::format("{} '{}' {}", title, printable(cell(column)), cause));
+    /// Coarse stamps of ends stay as they are until a run has spread them: see scenario::requests.
+    void measure_from_first_start() {
+        nanos first = never;
+        nanos last = -never;
+        for (const arrival& each : load_.arrivals) {
+            const nanos start = each.at - (load_.stamps_ends ? each.service : 0ns);
+            first = std::min(first, start);
+            last = std::max(last, start);
+        }
+        for (arrival& each : load_.arrivals) each.at -= first;
+        load_.length = last - first + load_.resolution.value_or(0ns);
+        if (!load_.resolution) load_.move_stamps_to_starts();
+    }
+
+    [[noreturn]] void fail(std::string_view cause) const { files_.front()->text().fail(cause); }
+
+    [[nodiscard]] const std::string& cell(column::role role) const { return (*row_)[role]; }
+
+    [[noreturn]] void reject(column::role role, std::string_view cause) const {
+        const std::string title = printable(layout_.titles[role]);
+        if (cell(role).empty()) throw bad_value(title + " is empty");
+        throw bad_value(fmt::format("{} '{}' {}", title, printable(cell(role)), cause));
     }
 
     moment read_moment() {
-        if (const auto number = numbers_.read(cell(arrival_))) {
+        if (const auto number = numbers_->read(cell(column::arrival))) {
             const long double ticks = *number * options_.arrival_unit.value_or(1s).count();
             if (std::abs(ticks) > furthest_arrival_ns) {
-                reject(arrival_, "is too large: if it is in milliseconds, add --arrival-unit ms");
+                reject(column::arrival,
+                       "is too large: if it is in milliseconds, add --arrival-unit ms");
             }
             return {nanos(std::llround(ticks)), moment_kind::number,
                     std::max<nanos>(options_.arrival_unit.value_or(1s), 1s)};
         }
-        if (const auto stamp = timestamps_.read(cell(arrival_))) return *stamp;
-        reject(arrival_, "is neither a number nor a timestamp such as 2024-05-31 14:00:00.25");
+        if (const auto stamp = timestamps_.read(cell(column::arrival))) return *stamp;
+        reject(column::arrival,
+               "is neither a number nor a timestamp such as 2024-05-31 14:00:00.25");
     }
 
-    nanos read_arrival() {
+    moment read_stamp() {
         constexpr std::array kinds{"a number", "a time of day", "a timestamp with no zone",
                                    "a timestamp with a zone"};
-        const auto [at, kind, step] = read_moment();
-        step_ = std::min(step_, step);
-        if (load_.arrivals.empty()) {
-            kind_ = kind;
-            return at;
+        const moment stamp = read_moment();
+        if (count_ == 0) return stamp;
+        if (stamp.kind != kind_) {
+            reject(column::arrival, fmt::format("is {}, but the first row has {}",
+                                                kinds[static_cast<std::size_t>(stamp.kind)],
+                                                kinds[static_cast<std::size_t>(kind_)]));
         }
-        if (kind != kind_) {
-            reject(arrival_, fmt::format("is {}, but the first row has {}",
-                                         kinds[static_cast<std::size_t>(kind)],
-                                         kinds[static_cast<std::size_t>(kind_)]));
+        if (stamp.since_epoch < first_stamp_ - longest_time ||
+            stamp.since_epoch > first_stamp_ + longest_time) {
+            reject(column::arrival, "is over ten years from the first row's");
         }
-        const nanos first = load_.arrivals.front().at;
-        if (at < first - longest_time || at > first + longest_time) {
-            reject(arrival_, "is over ten years from the first row's");
-        }
-        return at;
+        return stamp;
     }
 
     nanos read_duration() {
-        if (duration_ < 0) return {};
-        const auto number = numbers_.read(cell(duration_));
-        if (!number) reject(duration_, "is not a number; a unit belongs in --duration-unit");
-        if (*number < 0) reject(duration_, "is negative");
-        const nanos time = scaled(options_.duration_unit, static_cast<double>(*number));
-        if (time == longest_time) reject(duration_, "is over ten years: check --duration-unit");
+        if (layout_.titles[column::duration].empty()) return {};
+        const auto number = numbers_->read(cell(column::duration));
+        if (!number) reject(column::duration, "is not a number; a unit belongs in --duration-unit");
+        if (*number < 0) reject(column::duration, "is negative");
+        const nanos time = scaled(layout_.duration_unit, static_cast<double>(*number));
+        if (time == longest_time) {
+            reject(column::duration, "is over ten years: check --duration-unit");
+        }
         return time;
     }
 
     std::int64_t read_weight() {
-        if (weight_ < 0 || cell(weight_).empty()) return 1;
-        const auto number = numbers_.read(cell(weight_));
+        if (cell(column::weight).empty()) return 1;
+        const auto number = numbers_->read(cell(column::weight));
         if (!number || *number < 0 || *number > heaviest_weight || *number != std::floor(*number)) {
-            reject(weight_, "is not a whole number from 0 to 2^40");
+            reject(column::weight, "is not a whole number from 0 to 2^40");
         }
         return static_cast<std::int64_t>(*number);
     }
 
     std::uint32_t read_key() {
-        static const std::string no_key;
         const auto [entry, is_new] = key_indices_.try_emplace(
-            key_ < 0 ? no_key : cell(key_), static_cast<std::uint32_t>(load_.keys.size()));
+            cell(column::key), static_cast<std::uint32_t>(load_.keys.size()));
         if (is_new) load_.keys.push_back(entry->first);
         return entry->second;
+    }
+
+    /// A log has no header to show that a name is misspelled.
+    void check_for_missing_columns() const {
+        const trace_file& file = *files_.front();
+        if (count_ == 0) fail(file.why_none_has(column::arrival));
+        for (const column::role role : {column::key, column::weight}) {
+            if (file.layout().is_log && options_.columns.needs(role) && !is_seen_[role]) {
+                fail(file.why_none_has(role));
+            }
+        }
+    }
+
+    void check_for_coarser_unit(const trace_file& file, const std::vector<arrival>& rows) const {
+        if (layout_.duration_unit != 1us) return;
+        const auto is_too_quick = [](const arrival& each) {
+            return each.service < quickest_server;
+        };
+        if (2 * std::ranges::count_if(rows, is_too_quick) <= std::ssize(rows)) return;
+        file.text().fail(
+            "its request times are whole numbers, but too small for the microseconds of Apache's "
+            "%D. Say what they are with --duration-unit s, ms or us");
     }
 
     /// A clock is too coarse for its log if it gives several requests the same time. Numbers that
@@ -187,8 +265,7 @@ private:
         const auto gap = std::ranges::adjacent_find(
             load_.arrivals, [](nanos one, nanos next) { return next - one > 12h; }, &arrival::at);
         if (gap == load_.arrivals.end()) return;
-        file_.fail(
-            "its times of day have a gap of over 12 hours, and may cross midnight: add dates");
+        fail("its times of day have a gap of over 12 hours, and may cross midnight: add dates");
     }
 
     /// A spreadsheet that loses a date's format leaves the days since 1900.
@@ -199,28 +276,38 @@ private:
         const nanos first = load_.arrivals.front().at;
         const nanos last = load_.arrivals.back().at;
         if (first < year_2010 || last > year_2050 || last - first > a_quarter) return;
-        file_.fail(fmt::format(
+        fail(fmt::format(
             "arrivals such as {} may be seconds, or a spreadsheet's dates. Say which with "
             "--arrival-unit s or --arrival-unit d",
             in_seconds(first)));
     }
 
     const trace_options& options_;
-    const csv_file file_;
-    const int arrival_, duration_, key_, weight_;  // columns, or -1
-    number_reader numbers_;
+    std::deque<text_file> texts_;  // they must not move
+    std::vector<std::unique_ptr<trace_file>> files_;
     timestamp_reader timestamps_;
-    csv_file::row row_;
+
+    // Of the file and the row that are being read.
+    file_layout layout_;
+    std::optional<number_reader> numbers_;
+    const trace_row* row_ = nullptr;
+
+    // Of the rows so far.
+    std::int64_t count_ = 0;
     moment_kind kind_ = moment_kind::number;
-    nanos step_ = never;  // the smallest of any row
+    nanos first_stamp_{};
+    nanos step_ = never;  // the smallest of any
+    std::array<bool, column::roles.size()> is_seen_{};
     std::unordered_map<std::string, std::uint32_t> key_indices_;
+
     workload load_;
+    trace_notes notes_;
 };
 
 }  // namespace
 
-std::shared_ptr<const workload> read_trace(const trace_options& options) {
-    return std::make_shared<workload>(trace_reader(options).read());
+recorded_trace read_trace(const trace_options& options) {
+    return trace_reader(options).read();
 }
 
 }  // namespace tollgate::compare
