@@ -73,6 +73,7 @@ per_thread<entry_table>& entry_tables() {
 }
 
 std::vector<sighting> entry_table::sight(function_ref<bool(const entry&)> wanted) {
+    const moment start = this_moment();
     std::vector<sighting> found;
     for (entry_table& table : entry_tables()) {
         // A block at a time, so that the table's own thread is never kept waiting for long.
@@ -88,6 +89,7 @@ std::vector<sighting> entry_table::sight(function_ref<bool(const entry&)> wanted
     for (sighting& each : found) {
         const moment since = each.now >= stage::held ? each.admitted : each.asked;
         each.request.age = std::chrono::nanoseconds(now - since);
+        each.is_settled = since < start;
     }
     return found;
 }
@@ -99,9 +101,8 @@ entry& entry_table::claim(std::string_view label, std::string_view key) {
         found = next_++;
     } while (!is_free(*found));
     ++claimed_;
-    // Whoever closed the next one has its line.
-    if (next_ != block_end_) platform::prefetch_for_write(next_);
-    if (found->label != label || found->key != key) {
+    found->prefetch_later(4);
+    if (std::string_view(found->label) != label || std::string_view(found->key) != key) {
         const std::lock_guard guard(lock_);
         found->label = label;
         found->key = key;
@@ -123,6 +124,7 @@ entry& entry_table::claim(std::string_view label, std::string_view key) {
         blocks_.push_back(std::move(added));
     }
     next_ = blocks_[blocks_passed_++]->data();
+    for (std::size_t i = 0; i < 4; ++i) next_->prefetch_later(i);
     block_end_ = next_ + block_size;
 }
 

@@ -19,6 +19,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <vector>
@@ -74,7 +75,8 @@ public:
 
     /// For what is usually as it was for the last request, and need not leave other cores' caches.
     void update(T value) noexcept {
-        if (get() != value) set(value);
+        // By its bytes, since a call site has no operator==.
+        if (const T old = get(); std::memcmp(&old, &value, sizeof(value)) != 0) set(value);
     }
 
 private:
@@ -108,6 +110,13 @@ struct alignas(cache_line) entry : tracked_request {
     // Under the table's lock, and constant while it is open.
     alignas(cache_line) std::string label;
     std::string key;
+
+    /// In a stream of tasks each entry's line goes from the producer to a worker and back. Both use
+    /// entries in order, and so can ask early. A prefetch past the end of a block does no harm.
+    void prefetch_later(std::uintptr_t places) const noexcept {
+        const std::uintptr_t later = reinterpret_cast<std::uintptr_t>(this) + (places * sizeof(entry));
+        platform::prefetch_for_write(reinterpret_cast<void*>(later));  // NOLINT(performance-no-int-to-ptr)
+    }
 };
 
 /// A copy of an entry.
@@ -124,6 +133,9 @@ struct sighting {
     moment asked;
     moment admitted;
     request_snapshot request;
+
+    /// Whether it was already so when the walk began. All that were, were so at one moment.
+    bool is_settled = false;
 
     [[nodiscard]] bool waits() const noexcept {
         return now == stage::waiting || now == stage::backlogged;

@@ -4,6 +4,11 @@
 
 namespace tollgate::detail {
 
+static_assert(std::ranges::all_of(histogram::bounds, [](std::int64_t bound) {
+    const std::size_t bucket = histogram::bucket_of(bound);
+    return histogram::bounds[bucket] == bound && histogram::bucket_of(bound + 1) == bucket + 1;
+}));
+
 histogram& histogram::operator+=(const histogram& other) noexcept {
     for (std::size_t i = 0; i < size; ++i) counts[i] += other.counts[i];
     total += other.total;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -26,11 +27,25 @@ struct histogram {
     }();
     static constexpr std::size_t size = bounds.size() + 1;
 
-    [[nodiscard]] static std::size_t bucket_of(std::int64_t nanoseconds) noexcept {
-        if (nanoseconds <= bounds.front())
-            return 0;  // the only spans for which a search would show
-        return static_cast<std::size_t>(std::ranges::lower_bound(bounds, nanoseconds) -
-                                        bounds.begin());
+    /// A binary search would mispredict several times, which costs as much as the clock. So a span's
+    /// leading bits choose a *slot*, which is too narrow to have more than one bound inside it.
+    static constexpr int slot_bits = 3;
+    static constexpr auto first_bucket_of_slot = [] {
+        constexpr std::size_t per_octave = 1 << slot_bits;
+        std::array<std::uint8_t, per_octave * std::bit_width(std::uint64_t{bounds.back()})> all{};
+        for (std::size_t slot = 0; slot < all.size(); ++slot) {
+            const auto least = static_cast<std::int64_t>((per_octave + (slot % per_octave)) << (slot / per_octave));
+            all[slot] = static_cast<std::uint8_t>(std::ranges::lower_bound(bounds, least) - bounds.begin());
+        }
+        return all;
+    }();
+
+    [[nodiscard]] static constexpr std::size_t bucket_of(std::int64_t nanoseconds) noexcept {
+        if (nanoseconds > bounds.back()) return bounds.size();
+        const auto span = static_cast<std::uint64_t>(std::max(nanoseconds, bounds.front()));
+        const auto octave = static_cast<std::size_t>(63 - std::countl_zero(span) - slot_bits);
+        const std::size_t first = first_bucket_of_slot[((octave - 1) << slot_bits) + (span >> octave)];
+        return first + (nanoseconds > bounds[first] ? 1 : 0);
     }
 
     histogram& operator+=(const histogram& other) noexcept;

@@ -177,6 +177,7 @@ public:
             task != nullptr && (is_starting || (coroutine != nullptr && coroutine->is_task()));
         const stage before = is_task ? task->now.get() : stage::running;
         if (is_task && before != stage::dropped) {
+            task->prefetch_later(2);
             take_on(*task, self);
             task->now.set(stage::running);
         }
@@ -240,7 +241,7 @@ private:
             one.issuer.update(issuer);
             one.books.update(issuer != nullptr ? ledger::of(*issuer) : nullptr);
             one.owner.update(home);
-            one.where.set(wanted.where.line() != 0 || home == nullptr ? wanted.where
+            one.where.update(wanted.where.line() != 0 || home == nullptr ? wanted.where
                                                                       : home->where());
             one.made_for.update(made_for);
             one.priority.update(static_cast<std::uint8_t>(wanted.priority));

@@ -59,6 +59,8 @@ private:
         return step.has->made_for == purpose::acquire || step.awaits->made_for == purpose::acquire;
     }
 
+    static bool is_firm(const sighting& wait) noexcept { return wait.is_settled && !wait.may_end; }
+
     std::size_t add(node made) {
         nodes_.push_back(std::move(made));
         return nodes_.size() - 1;
@@ -100,6 +102,7 @@ private:
             part.held.weight += std::min(holder.request.weight, INT64_MAX - part.held.weight);
         };
         for (const sighting* holder : one.holders) {
+            if (!holder->is_settled) continue;
             fill(shared, *holder);
             if (!is_keyed) continue;
             const auto [place, is_new] = by_key.try_emplace(holder->request.key);
@@ -107,7 +110,7 @@ private:
             fill(place->second, *holder);
         }
         for (const sighting* waiter : one.waiters) {
-            if (waiter->may_end) continue;
+            if (!is_firm(*waiter)) continue;
             const auto own_key = by_key.find(waiter->request.key);
             for (const link_snapshot& link : one.links) {
                 if (link.is_keyed && own_key == by_key.end()) continue;
@@ -124,7 +127,7 @@ private:
         const std::size_t whole = add({.needs_all = true});
         for (const sighting* task : one.tasks) join(whole, node_of(*task), *task);
         for (const sighting* waiter : one.waiters) {
-            if (!waiter->may_end) join(node_of(*waiter), whole, *waiter);
+            if (is_firm(*waiter)) join(node_of(*waiter), whole, *waiter);
         }
     }
 
