@@ -7,13 +7,13 @@
 
 #include <tollgate/retry.hpp>
 
-#include <algorithm>
-#include <chrono>
+#include <optional>
 #include <utility>
 
 #include <tollgate/semaphore.hpp>
 
 #include "flow/cancel_scope.hpp"
+#include "flow/retry_waits.hpp"
 #include "flow/scramble.hpp"
 #include "limit/gate.hpp"
 #include "sync/errors.hpp"
@@ -21,13 +21,10 @@
 namespace tollgate::detail {
 namespace {
 
-using std::chrono::nanoseconds;
-
-/// Six doublings take the default backoff to 6.4 s.
-constexpr std::int64_t default_backoff_growth = 64;
-
-nanoseconds times_at_most(nanoseconds length, std::int64_t factor, nanoseconds most) noexcept {
-    return length > most / factor ? most : length * factor;
+/// The time and an address tell apart the callers that fail together, in one process or several.
+std::uint64_t seed_for(const void* caller) noexcept {
+    return static_cast<std::uint64_t>(platform::now().time_since_epoch().count()) ^
+           scramble(reinterpret_cast<std::uintptr_t>(caller));
 }
 
 /// The course of one retry: what its attempts came to, and how long to wait before the next.
@@ -37,9 +34,7 @@ public:
         : plan_(plan),
           judge_(judge),
           attempts_left_(plan.options.attempts),
-          longest_(plan.options.max_backoff.value_or(
-              times_at_most(plan.options.backoff, default_backoff_growth, nanoseconds::max()))),
-          backoff_(std::min(plan.options.backoff, longest_)) {}
+          waits_(plan.options, seed_for(this)) {}
 
     [[nodiscard]] bool is_stopped() const noexcept {
         return plan_.wanted.stop.stop_requested() || this_task::stop_requested();
@@ -69,14 +64,7 @@ public:
         const std::exception_ptr error = std::exchange(error_, nullptr);
         if (!error) throw admission_error(refusal::cancelled);  // it never started
         if (kind_ == failure::permanent || --attempts_left_ == 0) std::rethrow_exception(error);
-
-        const nanoseconds most = std::exchange(backoff_, times_at_most(backoff_, 2, longest_));
-        // The time and the address tell apart the callers that fail together.
-        const std::uint64_t draw =
-            scramble(static_cast<std::uint64_t>(platform::now().time_since_epoch().count()) ^
-                     scramble(reinterpret_cast<std::uintptr_t>(this)));
-        const std::uint64_t spread = static_cast<std::uint64_t>(most.count() / 2) + 1;
-        return deadline::after(most - nanoseconds(static_cast<std::int64_t>(draw % spread)));
+        return deadline::after(waits_.next());
     }
 
 private:
@@ -96,8 +84,7 @@ private:
     const retry_plan& plan_;
     const failure_judge judge_;
     int attempts_left_;
-    const nanoseconds longest_;
-    nanoseconds backoff_;
+    retry_waits waits_;
     bool has_succeeded_ = false;
     failure kind_ = failure::permanent;
     std::exception_ptr error_;
@@ -194,7 +181,7 @@ retry_plan::retry_plan(const retry_options& options, const limiter* gate,
     in_range("the number of attempts", options.attempts, 1, INT32_MAX);
     in_range("a backoff in nanoseconds", options.backoff.count(), 0, INT64_MAX);
     in_range("the longest backoff in nanoseconds",
-             options.max_backoff.value_or(nanoseconds()).count(), 0, INT64_MAX);
+             options.max_backoff.value_or(retry_waits::duration()).count(), 0, INT64_MAX);
     detail::gate::check(wanted);
     if (gate != nullptr) this->gate = *gate;
 }

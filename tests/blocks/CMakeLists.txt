@@ -8,5 +8,8 @@ tollgate_add_suite(tollgate-blocks
     sort_test.cpp)
 target_link_libraries(tollgate-blocks PRIVATE tollgate-test-support)
 
+# For one header of plain logic. tollgate_internals would hide a symbol that is not exported.
+target_include_directories(tollgate-blocks PRIVATE ${PROJECT_SOURCE_DIR}/scheduler)
+
 # Optimising coroutines takes far longer than running them.
 target_compile_options(tollgate-blocks PRIVATE -O0)

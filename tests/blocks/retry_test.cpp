@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <stdexcept>
 #include <stop_token>
 #include <string_view>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "blocks/helpers.hpp"
+#include "flow/retry_waits.hpp"
 
 namespace tollgate::test {
 namespace {
@@ -100,6 +102,21 @@ TEST_CASE("retry backs off for at least half of a time that doubles, up to its c
                  never_stopped, note));
         CHECK(starts.size() == 165);
     });
+}
+
+TEST_CASE("callers that fail together spread over the upper half of each bound") {
+    std::vector<detail::retry_waits> callers;
+    callers.reserve(100);
+    for (std::uint64_t seed = 0; seed < 100; ++seed) {
+        callers.emplace_back(retry_options{.backoff = 10ms, .max_backoff = 50ms}, seed);
+    }
+    for (const auto bound : {10ms, 20ms, 40ms, 50ms, 50ms}) {
+        std::set<std::chrono::nanoseconds> waits;
+        for (detail::retry_waits& each : callers) waits.insert(each.next());
+        CHECK(waits.size() > 90);
+        CHECK((*waits.begin() >= bound / 2 && *waits.begin() < bound * 0.6));
+        CHECK((*waits.rbegin() <= bound && *waits.rbegin() > bound * 0.9));
+    }
 }
 
 POOL_TEST("retry tells its limiter how each attempt went", pools::all) {
