@@ -83,6 +83,13 @@ async_loop<Range, kept_t<F>, kept_t<Describe>> keep_loop(Range&& range,
 template <class Range, class F, class Describe>
 task<> for_each_later(async_loop<Range, F, Describe> given) {
     auto self = std::move(given);
+    if constexpr (self_serving<Range, F, Describe>) {
+        const auto first = std::ranges::begin(self.range);
+        const auto size = static_cast<std::size_t>(std::ranges::size(self.range));
+        const auto at = [&](std::size_t i) { detail::item_at<Range>(first, i).pass_to(self.f); };
+        const bool is_done = co_await async_for_each_index(size, self.gate, self.options, at);
+        if (is_done) co_return;
+    }
     gated_loop loop(self.gate, self.options);
     const auto make = [&](held_item<Range>&& held) {
         return detail::task_for(std::move(held), self.f);

@@ -4,6 +4,7 @@
 #include <tollgate/this_task.hpp>
 
 #include "task/awaiters.hpp"
+#include "task/outer_deadline.hpp"
 
 namespace tollgate::detail {
 
@@ -14,12 +15,15 @@ namespace tollgate::detail {
 class cancel_scope {
 public:
     explicit cancel_scope(deadline until = {})
-        : group_({.stop = this_task::stop_token(), .deadline = until, .where = {}}) {}
+        : group_(with_outer_deadline(
+              {.stop = this_task::stop_token(), .deadline = until, .where = {}})) {}
 
     void cancel() noexcept { group_.cancel(); }
 
     /// Runs `work` to its end, and leaves the outcome in its promise. If the scope was cancelled
     /// before it could start, that outcome is admission_error.
+    ///
+    /// If it throws std::bad_alloc, `work` may still be running, and so must outlast the scope.
     task<> run(promise_core& work) {
         this_driver anchor;
         const driver& parent = co_await anchor;

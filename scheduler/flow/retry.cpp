@@ -17,6 +17,7 @@
 #include "flow/scramble.hpp"
 #include "limit/gate.hpp"
 #include "sync/errors.hpp"
+#include "task/outer_deadline.hpp"
 
 namespace tollgate::detail {
 namespace {
@@ -108,7 +109,7 @@ outcome make_attempt(retrial& course, function_ref<void()> attempt) noexcept {
 
 void make_gated_attempt(retrial& course, const retry_plan& plan, function_ref<void()> attempt) {
     try {
-        task_group group(*plan.gate, {.stop = plan.wanted.stop});
+        task_group group(*plan.gate, with_outer_deadline({.stop = plan.wanted.stop}));
         group.spawn(
             plan.wanted, [&] { report_failure(make_attempt(course, attempt)); }, {},
             plan.options.where);
@@ -140,7 +141,7 @@ task<outcome> await_attempt(retrial& course, function_ref<task<>()> attempt) {
 task<> await_gated_attempt(retrial& course, const retry_plan& plan,
                            function_ref<task<>()> attempt) {
     const auto run = [&]() -> task<> { report_failure(co_await await_attempt(course, attempt)); };
-    task_group group(*plan.gate);
+    task_group group(*plan.gate, with_outer_deadline({}));
     try {
         co_await group.async_spawn(plan.wanted, run, {}, plan.options.where);
         co_await group.async_wait();

@@ -6,6 +6,7 @@
 #include "task/group.hpp"
 #include "task/index_share.hpp"
 #include "task/index_stream.hpp"
+#include "task/outer_deadline.hpp"
 #include "task/sequencer.hpp"
 
 namespace tollgate::detail {
@@ -20,30 +21,72 @@ bool has_reusable_permits(const limiter& gate) noexcept {
     return access::gate_of(gate)->has_reusable_permits();
 }
 
-template <class Items, class Steps>
-void run_indexed(std::size_t size, const limiter& gate, const group_options& options, Steps steps) {
-    task_group runners(gate, without_backlog(options));  // indices can wait with no backlog
-    group& home = access::group_of(runners);
-    home.adopt_float_modes();
-    Items items(home, size, steps);
-    refusal skipped_for = refusal::cancelled;
-    try {
-        items.produce();
-    } catch (const admission_error& refused) {
-        skipped_for = refused.refusal();
-        home.fail(std::current_exception());
-    } catch (...) {
-        home.fail(std::current_exception());
+/// A loop whose tasks take its items themselves.
+template <class Items>
+class indexed_loop {
+public:
+    template <class Steps>
+    indexed_loop(std::size_t size, const limiter& gate, const group_options& options, Steps steps)
+        : runners_(gate, with_outer_deadline(without_backlog(options))),  // indices need none
+          items_(home(), size, steps) {
+        home().adopt_float_modes();
     }
-    runners.wait();
-    if (!items.ran_everything()) throw admission_error(skipped_for);
-}
+
+    void run() {
+        try {
+            items_.produce();
+        } catch (...) {
+            note_failure();
+        }
+        runners_.wait();
+        throw_if_incomplete();
+    }
+
+    task<> async_run() {
+        try {
+            co_await items_.async_produce();
+        } catch (...) {
+            note_failure();
+        }
+        try {
+            co_await runners_.async_wait();
+        } catch (const std::bad_alloc&) {  // perhaps of the wait itself, and runners use `items_`
+            runners_.wait();
+            throw;
+        }
+        throw_if_incomplete();
+    }
+
+private:
+    [[nodiscard]] group& home() const noexcept { return access::group_of(runners_); }
+
+    /// For inside a handler.
+    void note_failure() noexcept {
+        try {
+            throw;
+        } catch (const admission_error& refused) {
+            skipped_for_ = refused.refusal();
+        } catch (...) {  // NOLINT(bugprone-empty-catch)
+        }
+        home().fail(std::current_exception());
+    }
+
+    void throw_if_incomplete() {
+        if (!items_.ran_everything()) throw admission_error(skipped_for_);
+    }
+
+    task_group runners_;
+    Items items_;
+    refusal skipped_for_ = refusal::cancelled;
+};
 
 }  // namespace
 
 // A strategy may serve a backlog in any order, and a fixed limit by priority.
 gated_loop::gated_loop(const limiter& gate, const group_options& options, bool is_ordered)
-    : group_(gate, is_ordered && !has_reusable_permits(gate) ? without_backlog(options) : options),
+    : group_(gate, with_outer_deadline(is_ordered && !has_reusable_permits(gate)
+                                           ? without_backlog(options)
+                                           : options)),
       ignores_priority_(is_ordered && has_reusable_permits(gate) && options.backlog > 0) {
     new (output_.room()) sequencer;
     access::group_of(group_).adopt_float_modes();
@@ -146,12 +189,20 @@ void for_each_index(std::size_t size, const limiter& gate, const group_options& 
             }
         });
     }
-    run_indexed<index_share>(size, gate, options, f);
+    indexed_loop<index_share>(size, gate, options, f).run();
+}
+
+task<bool> async_for_each_index(std::size_t size, const limiter& gate, const group_options& options,
+                                function_ref<void(std::size_t)> f) {
+    if (!has_reusable_permits(gate)) co_return false;
+    indexed_loop<index_share> loop(size, gate, options, f);
+    co_await loop.async_run();
+    co_return true;
 }
 
 bool stream_indices(std::size_t size, const limiter& gate, const group_options& options,
                     stream_steps steps) {
-    if (has_reusable_permits(gate)) run_indexed<index_stream>(size, gate, options, steps);
+    if (has_reusable_permits(gate)) indexed_loop<index_stream>(size, gate, options, steps).run();
     return has_reusable_permits(gate);
 }
 

@@ -68,8 +68,10 @@ public:
     /// Starts a task on a permit that the caller has, or gives that back.
     refusal launch_admitted(raw_permit permit, task_maker make);
 
-    // As spawn() and wait(), for a coroutine.
-    task<refusal> async_spawn(const request_view& wanted, task_maker make);
+    // As spawn(), spawn_runners() and wait(), for a coroutine.
+    task<refusal> async_spawn(const request_view& wanted, task_maker make, wait_mode mode = {});
+    task<> async_spawn_runners(std::stop_token all_started, function_ref<bool()> needs_runner,
+                               task_maker make);
     task<bool> async_wait();
 
     /// Waits for a count of this group's tasks: all of them, or `task` alone.
@@ -80,6 +82,11 @@ public:
         float_modes_ = platform::float_modes::of_this_thread();
         has_float_modes_ = pool_->own_float_modes() != nullptr;
         is_bare_ = false;
+    }
+
+    /// Its deadline, if its pool has no monitor to watch that.
+    [[nodiscard]] deadline unwatched_deadline() const noexcept {
+        return extras_ && !pool_->has_monitor() ? extras_->until : deadline();
     }
 
     /// For whatever counts as a task, as a coroutine does from its first suspension until it ends.
@@ -278,6 +285,7 @@ private:
     refusal spawn_default(call_site where, task_maker make);
     refusal spawn_at_gate(const request_view& wanted, wait_mode mode, task_maker make);
     [[gnu::noinline]] refusal produce(const request_view& wanted, wait_mode mode, task_maker make);
+    [[nodiscard]] bool note_runner(refusal verdict, function_ref<bool()> needs_runner);
     [[nodiscard]] bool is_foreign_to_holder() const noexcept;
     [[nodiscard]] bool suits_fast_track(const request_view& wanted, wait_mode mode) const noexcept;
     void launch(task_record& task) noexcept;

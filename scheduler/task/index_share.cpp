@@ -18,15 +18,24 @@ constexpr std::chrono::nanoseconds runner_time = std::chrono::milliseconds(4);
 }  // namespace
 
 void index_share::produce() {
+    home_.spawn_runners(
+        all_started_.get_token(), [this] { return needs_runner(); },
+        [this] { return make_runner(); });
+}
+
+task<> index_share::async_produce() {
+    const auto is_needed = [this] { return needs_runner(); };
+    const auto make = [this] { return make_runner(); };
+    const task<> spawning = home_.async_spawn_runners(all_started_.get_token(), is_needed, make);
+    co_await spawning;
+}
+
+task_record* index_share::make_runner() {
     const auto runner = [this] { run(); };
-    const auto make = [&]() -> task_record* {
-        task_record* task =
-            make_recycled<closure_task<decltype(runner)>>(runner, no_drop_handler());
-        const std::lock_guard guard(lock_);
-        ++runners_on_their_way_;
-        return task;
-    };
-    home_.spawn_runners(all_started_.get_token(), [this] { return needs_runner(); }, make);
+    task_record* task = make_recycled<closure_task<decltype(runner)>>(runner, no_drop_handler());
+    const std::lock_guard guard(lock_);
+    ++runners_on_their_way_;
+    return task;
 }
 
 /// Each runner starts at least one item, if there is one.

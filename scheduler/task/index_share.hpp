@@ -6,7 +6,7 @@
 #include <stop_token>
 
 #include <tollgate/detail/function_ref.hpp>
-#include <tollgate/errors.hpp>
+#include <tollgate/detail/task_record.hpp>
 
 #include "sync/spin_lock.hpp"
 
@@ -28,6 +28,7 @@ public:
     /// Spawns runners until every item has started or has a runner on its way, or the group will
     /// take no more. Throws as spawn does.
     void produce();
+    task<> async_produce();
 
     /// For after the runners have ended.
     [[nodiscard]] bool ran_everything() noexcept;
@@ -43,6 +44,7 @@ private:
         }
     };
 
+    [[nodiscard]] task_record* make_runner();
     void run();
     std::int64_t run_items(chunk& mine, std::size_t first) noexcept;
     void run_item(std::size_t index) noexcept;

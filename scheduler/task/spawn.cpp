@@ -227,8 +227,8 @@ refusal group::produce(const request_view& wanted, wait_mode mode, task_maker ma
 }
 
 /// For a request that spawn() has just found no room for.
-task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
-    producer self(*this, wanted, {}, make);
+task<refusal> group::async_spawn(const request_view& wanted, task_maker make, wait_mode mode) {
+    producer self(*this, wanted, mode, make);
     this_driver anchor;
     co_await anchor;
     producer::wait waiting(self);
@@ -246,17 +246,33 @@ task<refusal> group::async_spawn(const request_view& wanted, task_maker make) {
     co_return verdict == refusal::none ? verdict : self.refuse(verdict);
 }
 
+/// A wait for a runner's permit neither throws nor counts a refusal, since most end because the
+/// runner is no longer needed, and the limiter's statistics are about items.
+constexpr wait_mode wait_for_runner{.how = wait_mode::timed, .counts_refusal = false};
+
 void group::spawn_runners(const std::stop_token& all_started, function_ref<bool()> needs_runner,
                           task_maker make) {
     while (needs_runner()) {
-        // The limiter's statistics are about items, so the runners do their own counting.
-        const wait_mode mode{.how = wait_mode::timed, .counts_refusal = false};
-        const refusal verdict = spawn({.stop = all_started}, mode, make);
-        if (verdict == refusal::none) continue;
-        if (verdict == refusal::cancelled || !needs_runner()) return;
-        gate_->count(verdict);
-        throw admission_error(verdict, title({}));
+        if (!note_runner(spawn({.stop = all_started}, wait_for_runner, make), needs_runner)) return;
     }
+}
+
+task<> group::async_spawn_runners(std::stop_token all_started, function_ref<bool()> needs_runner,
+                                  task_maker make) {
+    const request_view wanted{.stop = all_started};
+    while (needs_runner()) {
+        refusal verdict = spawn(wanted, {.how = wait_mode::brief}, make);
+        if (verdict == refusal::full) verdict = co_await async_spawn(wanted, make, wait_for_runner);
+        if (!note_runner(verdict, needs_runner)) co_return;
+    }
+}
+
+/// Whether to go on. Throws if an item was refused.
+bool group::note_runner(refusal verdict, function_ref<bool()> needs_runner) {
+    if (verdict == refusal::none) return true;
+    if (verdict == refusal::cancelled || !needs_runner()) return false;
+    gate_->count(verdict);
+    throw admission_error(verdict, title({}));
 }
 
 bool group::suits_fast_track(const request_view& wanted, wait_mode mode) const noexcept {

@@ -37,6 +37,31 @@ POOL_TEST("an asynchronous loop runs each item once, within its limiter", pools:
     }
 }
 
+POOL_TEST("async_for_each counts items, not chunks, and slow ones reach the limit",
+          pools::growing) {
+    const limiter gate = limiter::fixed(4);
+    constexpr int size = 20'000;
+    countdown last_four(4);
+    std::atomic<int> ran = 0;
+    run(pool, [&] {
+        return async_for_each(iota(0, size), gate, [&](int i) {
+            ++ran;
+            if (i >= size - 4) last_four.arrive_and_wait();
+        });
+    });
+    CHECK(ran == size);
+    CHECK(gate.stats().admitted == size);
+    CHECK(gate.stats().refused == 0);
+
+    CHECK_THROWS_AS(
+        pool.run([&] { sync_wait(async_for_each(iota(0, size), gate, [](int) { fail(); })); }),
+        planned_failure);
+    gate.close();
+    run(pool, [&] {
+        return expect_refusal(refusal::closed, async_for_each(iota(0, 9), gate, [](int) {}));
+    });
+}
+
 POOL_TEST("async_transform keeps order, and owns a temporary range and its function", pools::all) {
     std::vector<std::unique_ptr<int>> boxes;
     boxes.reserve(50);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <stdexcept>
+#include <thread>
 #include <vector>
 
 #include "blocks/helpers.hpp"
@@ -75,6 +76,27 @@ POOL_TEST("a shutdown or an outer timeout is not taken for a timeout", pools::al
     CHECK(destroyed == 1);
     pool.run(
         [] { CHECK_FALSE(sync_wait(with_timeout(1ms, with_timeout(ages, sleep_for_ages())))); });
+}
+
+POOL_TEST("a task that only polls hears of a timeout through whatever is in between", pools::all) {
+    const auto poll = [] {
+        while (!this_task::stop_requested()) std::this_thread::yield();
+    };
+    const auto polling = [&]() -> task<> {
+        poll();
+        throw admission_error(refusal::cancelled);
+        co_return;
+    };
+    const auto poll_item = [&](int) { poll(); };
+    pool.run([&] {
+        const auto times_out = [](auto work) {
+            return !sync_wait(with_timeout(1ms, std::move(work)));
+        };
+        CHECK(times_out(with_timeout(ages, when_any(polling()))));
+        CHECK(times_out(retry({}, limiter::fixed(1), polling)));
+        CHECK(times_out(async_for_each(std::views::iota(0, 9), 1, poll_item)));
+        CHECK(times_out(async_for_each(std::views::iota(0), 1, poll_item)));
+    });
 }
 
 POOL_TEST("a timeout that races a permit never loses it", pools::all) {

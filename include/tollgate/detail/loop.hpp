@@ -28,6 +28,12 @@ struct outlet {
 TOLLGATE_API void for_each_index(std::size_t size, const limiter& gate,
                                  const group_options& options, function_ref<void(std::size_t)> f);
 
+/// The same for a coroutine. False, with nothing done, if each item needs a permit of its own from
+/// that limiter.
+TOLLGATE_API task<bool> async_for_each_index(std::size_t size, const limiter& gate,
+                                             const group_options& options,
+                                             function_ref<void(std::size_t)> f);
+
 /// What a streaming transform does for an item that it has by index.
 struct stream_steps {
     function_ref<outlet*()> make;
