@@ -2,8 +2,10 @@
 
 # The script is compiled in as a string.
 file(READ script.lua script)
+file(READ turns.lua turns)
+string(REPLACE "-- include turns.lua\n" "${turns}" script "${script}")
 configure_file(script.hpp.in script.hpp @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS script.lua)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS script.lua turns.lua)
 
 add_library(tollgate-redis
     address.cpp

@@ -25,11 +25,18 @@ struct demand {
 
 /// What a process has to tell the server about one ticket.
 struct entry {
-    enum class action : std::uint8_t { ask, drop, declare };
+    enum class action : std::uint8_t { ask, drop, declare, refund };
 
     action does;
+    std::uint64_t id;  ///< For a refund, the server's time at the grant.
+    demand what{};     ///< Unless it is dropped.
+};
+
+/// The server's word that a ticket has a turn, and must ask again.
+struct deferral {
     std::uint64_t id;
-    demand what{};  ///< Unless it is dropped.
+    std::chrono::microseconds wait;
+    bool is_for_key;  ///< It is the key's own rate that has no room, and not one that all share.
 };
 
 /// One process's side of the books. It is plain logic for one thread at a time.
@@ -40,6 +47,10 @@ struct entry {
 ///
 ///     unsent -> sent -> queued -> spare <-> held        and from any of them to dropped
 ///
+/// Where rates are taken in turns, the server has no queue for them. A ticket that waits for a
+/// shared rate is `queued`, and one that waits for its key's is `deferred`. Either becomes unsent
+/// again at its turn. A spare start there is `unused` when it lapses, until it has been refunded.
+///
 /// Only take() and the members that return a vector allocate, so a permit can always go back.
 class ledger {
 public:
@@ -48,6 +59,8 @@ public:
     using token = std::uint64_t;
 
     enum class progress : std::uint8_t { taken, asked, queued };
+
+    explicit ledger(bool takes_turns) noexcept : takes_turns_(takes_turns) {}
 
     // For requests.
 
@@ -62,6 +75,17 @@ public:
     void abandon(resource wants, std::string_view key, std::int64_t weight, token& word) noexcept;
     [[nodiscard]] std::stop_token lease_of(token word) const noexcept;
 
+    /// How a demand for starts stands.
+    struct prospect {
+        bool is_near = false;  ///< It has a grant, or has asked and has no answer yet.
+        bool is_for_key = false;
+        clock::time_point turn{};  ///< If it has one.
+    };
+    [[nodiscard]] prospect prospect_of(std::string_view key, std::int64_t weight) const noexcept;
+
+    /// For a key whose limit has changed: whatever was asked or granted under the old one goes.
+    void ask_again(std::string_view key);
+
     // For the connection. Whatever changes a demand's prospects adds it to `news`.
 
     /// When outgoing() will next have something to say.
@@ -69,7 +93,9 @@ public:
     [[nodiscard]] std::vector<entry> outgoing(clock::time_point now);
 
     /// Ignores a ticket that has been dropped meanwhile.
-    void grant(std::uint64_t id, clock::time_point now, std::vector<demand>& news);
+    void grant(std::uint64_t id, clock::time_point now, std::int64_t server_time,
+               std::vector<demand>& news);
+    void defer(const deferral& told, clock::time_point now, std::vector<demand>& news);
 
     /// The last call was answered, so whatever it asked for and did not get is in the queue.
     void note_answered(std::vector<demand>& news);
@@ -79,7 +105,16 @@ public:
     [[nodiscard]] std::vector<entry> start_afresh();
 
 private:
-    enum class stage : std::uint8_t { unsent, sent, queued, spare, held, dropped };
+    enum class stage : std::uint8_t {
+        unsent,
+        sent,
+        queued,
+        spare,
+        deferred,
+        held,
+        unused,
+        dropped
+    };
     static constexpr std::size_t stage_count = static_cast<std::size_t>(stage::dropped) + 1;
 
     struct ticket;
@@ -109,6 +144,9 @@ private:
         lane_ref home;
         stage at = stage::unsent;
         bool is_undone = false;  // it is spare because a later link said no
+        bool was_sent = false;
+        clock::time_point turn{};
+        std::int64_t server_time = 0;  // at its grant
         clock::time_point granted{};
         clock::time_point lapses{};
         token waited_since = 0;  // its holder's word, for undo()
@@ -131,11 +169,13 @@ private:
     void drop(ticket_ref which) noexcept;
     void stop_waiting(lane_ref home) noexcept;
     void drop_lapsed(clock::time_point now) noexcept;
-    [[nodiscard]] bool is_awaiting_rate() const noexcept;
+    void forget(ticket_ref which) noexcept;
 
+    const bool takes_turns_;
     std::array<std::list<ticket>, stage_count> stages_;
     std::unordered_map<std::uint64_t, ticket_ref> by_id_;  // other than dropped ones
     lane_map lanes_;
+    std::int64_t starts_on_their_way_ = 0;  // tickets from unsent to spare
     std::uint64_t last_id_ = 0;
     clock::time_point next_lapse_ = clock::time_point::max();  // or earlier
 };

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
+#include "limit/chain.hpp"
 #include "session.hpp"
 
 namespace tollgate {
@@ -17,7 +19,7 @@ strategy::traits traits_of(const terms& agreed, resource limits) {
     strategy::traits about{.name = "shared",
                            .paces = limits == resource::starts,
                            .remote = true,
-                           .timed = false,
+                           .timed = limits == resource::starts && agreed.takes_turns(),
                            .learns = false,
                            .answer_time = agreed.try_wait};
     char separator = ' ';
@@ -26,6 +28,7 @@ strategy::traits traits_of(const terms& agreed, resource limits) {
         about.name.append(1, std::exchange(separator, '+')).append(each.name);
         about.keyed |= each.is_keyed;
     }
+    about.has_own_limits = about.keyed;
     return about;
 }
 
@@ -39,15 +42,15 @@ public:
         for (const rule& each : session_->agreed().rules) {
             if (each.limits != limits) continue;
             if (limit_ == 0) limit_ = each.limit;
-            if (each.counts_requests) continue;
-            heaviest_ = std::min(heaviest_, each.heaviest);
-            is_weighed_ = true;
+            if (each.is_keyed && first_keyed_ == nullptr) first_keyed_ = &each;
+            is_weighed_ |= !each.counts_requests;
         }
         session_->listen(limits_, this);
     }
     ~shared_link() override { session_->listen(limits_, nullptr); }
 
     answer try_take(const claim& wanted, time_point /*now*/) noexcept override {
+        if (is_paused(wanted.key)) return answer::key_busy().because(detail::why_key_at_zero);
         answer reply = session_->try_take(limits_, relevant(wanted));
         // Only the server knows whether it is the key that is busy, so every key gets to ask.
         if (reply.is == answer::kind::busy && about().keyed) reply.is = answer::kind::key_busy;
@@ -68,7 +71,50 @@ public:
     }
 
     [[nodiscard]] std::int64_t limit() const noexcept override { return limit_; }
-    [[nodiscard]] std::int64_t heaviest() const noexcept override { return heaviest_; }
+
+    [[nodiscard]] std::int64_t heaviest() const noexcept override { return heaviest_for({}); }
+    [[nodiscard]] std::int64_t heaviest_for(std::string_view key) const noexcept override {
+        std::int64_t most = INT64_MAX;
+        for (const rule& each : rules()) {
+            if (!each.applies_to(limits_, key) || each.counts_requests) continue;
+            most = std::min(most, each.local->heaviest_for(each.key_for(key)));
+        }
+        return most;
+    }
+
+    [[nodiscard]] answer foresee(const claim& wanted, time_point now) const noexcept override {
+        if (is_paused(wanted.key)) return answer::key_busy().because(detail::why_key_at_zero);
+        return limits_ == resource::starts ? session_->foresee(relevant(wanted), now)
+                                           : answer::yes();
+    }
+
+    [[nodiscard]] std::optional<rate_quota> quota(std::string_view key,
+                                                  time_point now) const noexcept override {
+        std::optional<rate_quota> tightest;
+        for (const rule& each : rules()) {
+            if (!each.applies_to(limits_, key)) continue;
+            detail::keep_tightest(tightest, each.local->quota(each.key_for(key), now));
+        }
+        return tightest;
+    }
+
+    /// Each ticket carries its bound, so the server holds this process's requests to it.
+    void set_own_limit(std::string_view key, const std::optional<key_limit>& own,
+                       time_point now) override {
+        for (const rule& each : rules()) {
+            if (!each.applies_to(limits_, key) || !each.is_keyed) continue;
+            if (own && !detail::is_meant(each.name, own->link)) continue;
+            each.local->set_own_limit(key, own, now);
+            if (own) return session_->ask_again(key);
+        }
+        if (own) detail::chain::reject_own_limit(own->link.empty() ? "an exempt link" : own->link);
+        session_->ask_again(key);
+    }
+    [[nodiscard]] std::optional<std::int64_t> own_limit(
+        std::string_view key) const noexcept override {
+        if (first_keyed_ == nullptr) return std::nullopt;
+        return first_keyed_->local->own_limit(key).value_or(first_keyed_->limit);
+    }
 
     /// The processes must agree, so this can only end a pause.
     void set_limit(std::int64_t limit) override {
@@ -77,8 +123,19 @@ public:
 
 private:
     void reconsider(std::optional<std::string_view> key) noexcept override {
-        if (key && about().keyed) return wake(*key);
+        // Even on a link with no keys, since wake() has every key in the chain's queue looked at.
+        if (key) return wake(*key);
         wake();
+    }
+
+    [[nodiscard]] const std::vector<rule>& rules() const noexcept {
+        return session_->agreed().rules;
+    }
+
+    [[nodiscard]] bool is_paused(std::string_view key) const noexcept {
+        return std::ranges::any_of(rules(), [&](const rule& each) {
+            return each.limits == limits_ && each.is_keyed && each.local->own_limit(key) == 0;
+        });
     }
 
     /// Without what makes no difference here, so that more requests can use one another's grants.
@@ -90,7 +147,7 @@ private:
     const std::shared_ptr<session> session_;
     const resource limits_;
     std::int64_t limit_ = 0;
-    std::int64_t heaviest_ = INT64_MAX;
+    const rule* first_keyed_ = nullptr;
     bool is_weighed_ = false;
 };
 
@@ -103,8 +160,11 @@ limiter redis_limiter(std::string_view url, std::string_view name, std::string_v
     const auto member = session::open(address::parse(url), terms(name, spec, options));
     const terms& agreed = member->agreed();
     const auto link = [&](resource limits) {
-        return limiter::custom(std::make_unique<shared_link>(member, limits),
-                               {.queue = agreed.queue_bound});
+        const bool has_rule_for_keyless = std::ranges::any_of(
+            agreed.rules, [&](const rule& each) { return each.applies_to(limits, {}); });
+        return limiter::custom(
+            std::make_unique<shared_link>(member, limits),
+            {.queue = agreed.queue_bound, .exempts_keyless = !has_rule_for_keyless});
     };
     const resource first = agreed.rules.front().limits;
     const auto other =

@@ -16,8 +16,11 @@
 --
 -- `catch_up` says, by field, how late a start may be and still count as on time. It may be missing,
 -- and a process that does not know of it only admits a little less, so the layout is the same.
+--
+-- That is layout 1. A name whose spec has a rate for each key has layout 2, which turns.lua
+-- describes. It adds fields, and keeps none of its rates in the `pace` queue.
 
-local layout = '1'
+local known_layouts = {['1'] = true, ['2'] = true}
 local key = KEYS[1]
 local clock = redis.call('TIME')
 local now = clock[1] * 1e6 + clock[2]
@@ -28,6 +31,7 @@ local function argument()
     return ARGV[consumed]
 end
 local verb, me, connection = argument(), argument(), tonumber(argument())
+local layout = verb == 'join' and argument()
 
 -- Redis does not roll back a script that fails, so nothing is written before commit().
 
@@ -67,7 +71,8 @@ end
 
 if verb == 'join' then
     local found = redis.call('HGET', key, 'layout')
-    if found and found ~= layout then
+    -- Between known layouts, the terms decide: they differ too, unless nobody is left.
+    if found and found ~= layout and not (known_layouts[found] and get('roster')) then
         return {'conflict', 'layout version ' .. found .. ', not ' .. layout}
     end
     -- A command from a connection that its sender has given up on may still arrive.
@@ -84,6 +89,8 @@ local head = get('head')
 local function keep_until(time)
     if time > head.keep_until then edit('head').keep_until = time end
 end
+
+-- include turns.lua
 
 -- Tickets
 
@@ -133,7 +140,13 @@ local function remove(name)
     if ticket.queue == 'pace' and ticket.behind then
         notices[#notices + 1] = {get(ticket.behind).owner, ''} -- its turn is sooner than it thinks
     end
-    if ticket.queue then dequeue(ticket) else charge(ticket.charges, -1) end
+    if ticket.turns then
+        give_up_turns(ticket, 1)
+    elseif ticket.queue then
+        dequeue(ticket)
+    else
+        charge(ticket.charges, -1)
+    end
     set(name, false)
 end
 
@@ -213,6 +226,10 @@ while consumed < #ARGV do
     local name = 'ticket:' .. me .. ':' .. id
     if action == 'drop' then
         remove(name)
+    elseif action == 'turn' then
+        take_turns(name, id, read_rates(), head.opens_at)
+    elseif action == 'refund' then
+        refund(tonumber(id), read_rates()) -- the ticket is gone, so this word is its grant's time
     else
         local charges, catch_up = {}, nil
         for i = 1, 3 * argument(), 3 do
@@ -266,7 +283,7 @@ end
 -- GCRA, oldest first. Redis has no timers, so this plays the queue forward and says when the
 -- caller's own turn comes. Nobody depends on another process to call at the right time.
 local function serve_rates()
-    local due, start = {}, now
+    local due, start = dues, now
     local name = head.first.pace
     while name do
         local ticket = get(name)
@@ -297,5 +314,13 @@ if is_open then
     serve_holders()
     call_at = serve_rates()
 end
+local sweep_at = sweep()
+if sweep_at then call_at = math.min(call_at or sweep_at, sweep_at) end
 commit()
-return {status, is_open and 1 or 0, call_at and call_at - now or -1, granted}
+
+-- For each rate that this call has read: how long until it has earned its burst back.
+local spent = {}
+for field, due in pairs(dues) do
+    spent[#spent + 1] = {field, math.ceil(math.max(due - now, -1e6))}
+end
+return {status, is_open and 1 or 0, call_at and call_at - now or -1, granted, now, deferred, spent}

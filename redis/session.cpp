@@ -60,6 +60,7 @@ session::session(address where, terms agreed)
     : address_(std::move(where)),
       terms_(std::move(agreed)),
       member_(new_member_name()),
+      ledger_(terms_.takes_turns()),
       obstacle_(answer::busy()) {}
 
 void session::close() noexcept {
@@ -85,10 +86,21 @@ answer session::try_take(resource wants, const strategy::claim& wanted) noexcept
     // A process that was frozen may still have grants that the server has given to others.
     const std::optional<std::stop_token> cover = lease_.cover(now);
     if (!cover) return answer::busy().because("the lease from Redis has run out");
+    const bool in_turns = wants == resource::starts && terms_.takes_turns();
+    if (in_turns) {
+        // Others can only have spent more of a key's rate since, so there is no need to ask.
+        const answer foreseen = foresee_locked(wanted, now);
+        if (foreseen.is == answer::kind::key_busy) return foreseen;
+    }
     try {
-        const ledger::progress made =
-            ledger_.take({wants, std::string(wanted.key), wanted.weight},
-                         terms_.room_of_key(wants, wanted.weight), wanted.token, *cover, now);
+        const ledger::progress made = ledger_.take(
+            {wants, std::string(wanted.key), wanted.weight},
+            terms_.room_of_key(wants, wanted.key, wanted.weight), wanted.token, *cover, now);
+        if (in_turns && made == ledger::progress::queued) {
+            // For a rate that all keys share. It keeps its turn, so that the rest do not all ask.
+            return answer::key_busy(ledger_.prospect_of(wanted.key, wanted.weight).turn)
+                .keeping_turn();
+        }
         call_thread(lock);
         if (made == ledger::progress::taken) return answer::yes();
         if (made == ledger::progress::queued) return answer::busy();
@@ -96,6 +108,26 @@ answer session::try_take(resource wants, const strategy::claim& wanted) noexcept
     } catch (const std::bad_alloc&) {
         return answer::busy(now + allocation_retry).because("out of memory");
     }
+}
+
+answer session::foresee(const strategy::claim& wanted, clock::time_point now) noexcept {
+    const std::lock_guard guard(mutex_);
+    return foresee_locked(wanted, now);
+}
+
+answer session::foresee_locked(const strategy::claim& wanted,
+                               clock::time_point now) const noexcept {
+    const ledger::prospect ahead = ledger_.prospect_of(wanted.key, wanted.weight);
+    if (ahead.is_near) return answer::yes();
+    const answer known = terms_.foresee(wanted, now);
+    if (!ahead.is_for_key || ahead.turn <= now) return known;
+    return answer::key_busy(known ? ahead.turn : std::max(ahead.turn, known.retry));
+}
+
+void session::ask_again(std::string_view key) {
+    std::unique_lock lock(mutex_);
+    ledger_.ask_again(key);
+    call_thread(lock);
 }
 
 void session::undo(const strategy::claim& taken) noexcept {
@@ -208,10 +240,10 @@ void session::exchange(store& server) {
         if (lease_.extend(sent + terms_.trust())) announce_to_all();
         renew_at_ = sent + terms_.beat();
         retry_in_ = {};
-        take_reply(heard);
+        take_reply(heard, entries);
         take_notices(server.probe());
     } else if (!entries.empty() || sent >= call_at_) {
-        take_reply(server.tell(entries));
+        take_reply(server.tell(entries), entries);
     }
 }
 
@@ -225,7 +257,7 @@ bool session::sleep(clock::time_point until, int socket) {
     return is_readable;
 }
 
-void session::take_reply(const bulletin& heard) {
+void session::take_reply(const bulletin& heard, const std::vector<entry>& said) {
     constexpr answer restarting = answer::busy().because(
         "Redis is new or has lost its data, and waits for holders to register again");
     set_obstacle(heard.is_open ? answer::yes() : restarting);
@@ -235,8 +267,15 @@ void session::take_reply(const bulletin& heard) {
     std::vector<demand> news;
     {
         const std::lock_guard guard(mutex_);
-        for (const std::uint64_t id : heard.granted) ledger_.grant(id, now, news);
+        for (const auto& [field, full_after] : heard.spent)
+            terms_.note_due(field, now + full_after, now);
+        for (const std::uint64_t id : heard.granted)
+            ledger_.grant(id, now, heard.server_time, news);
+        for (const deferral& each : heard.deferred) ledger_.defer(each, now, news);
         ledger_.note_answered(news);
+    }
+    for (const entry& each : said) {
+        if (each.does == entry::action::refund) news.push_back(each.what);
     }
     announce(news);
 }
@@ -247,7 +286,7 @@ void session::take_notices(const bulletin& heard) {
     std::vector<demand> news;
     {
         const std::lock_guard guard(mutex_);
-        for (const std::uint64_t id : heard.granted) ledger_.grant(id, now, news);
+        for (const std::uint64_t id : heard.granted) ledger_.grant(id, now, 0, news);
     }
     announce(news);
 }

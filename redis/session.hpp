@@ -59,7 +59,16 @@ public:
     void abandon(resource wants, const strategy::claim& wanted) noexcept;
     [[nodiscard]] std::stop_token stop_token(const strategy::claim& held) noexcept;
 
+    /// For the rates.
+    [[nodiscard]] strategy::answer foresee(const strategy::claim& wanted,
+                                           clock::time_point now) noexcept;
+
+    /// Follows a change to the key's own limit.
+    void ask_again(std::string_view key);
+
 private:
+    [[nodiscard]] strategy::answer foresee_locked(const strategy::claim& wanted,
+                                                  clock::time_point now) const noexcept;
     void close() noexcept;
     void call_thread(std::unique_lock<std::mutex>& lock) noexcept;
 
@@ -72,7 +81,7 @@ private:
     void join(store& server);
     void exchange(store& server);
     [[nodiscard]] bool sleep(clock::time_point until, int socket);
-    void take_reply(const bulletin& heard);
+    void take_reply(const bulletin& heard, const std::vector<entry>& said = {});
     void take_notices(const bulletin& heard);
     void fail(failure::kind which, std::string_view why) noexcept;
     void report_attempt(std::string_view rejection) noexcept;

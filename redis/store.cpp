@@ -1,6 +1,7 @@
 #include "store.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <span>
 #include <tuple>
@@ -41,19 +42,40 @@ bool read_notice(const redisReply& message, bulletin& heard) {
     return true;
 }
 
-void append_charge(command& words, const rule& by, const demand& what) {
-    const std::int64_t weight = by.cost_of(what.weight);
-    words.push_back(by.is_keyed ? by.name + '=' + what.key : by.name);
+/// Without losing a digit, in a form that Lua reads.
+std::string exact_microseconds(std::chrono::duration<double, std::micro> span) {
+    std::array<char, 32> digits{};  // the longest double takes 24
+    return {digits.data(),
+            std::to_chars(digits.data(), digits.data() + digits.size(), span.count()).ptr};
+}
+
+void append_charge(command& words, const rule& by, const entry& said, bool in_turns) {
+    const std::string& key = said.what.key;
+    const std::int64_t weight = by.cost_of(said.what.weight);
+    words.push_back(by.is_keyed ? by.name + '=' + key : by.name);
     if (by.limits == resource::permits) {
-        words.insert(words.end(), {std::to_string(weight), std::to_string(by.limit), "0"});
+        // What was admitted before a key's limit was cut is no sign of a lost lease.
+        const std::int64_t least = said.does == entry::action::declare ? by.limit : 0;
+        const std::int64_t limit = std::max(by.limit_for(key), least);
+        words.insert(words.end(), {std::to_string(weight), std::to_string(limit), "0"});
         return;
     }
     // Both are rounded so as to admit less.
     using std::chrono::microseconds;
-    words.push_back(in_microseconds(ceil<microseconds>(by.interval * weight)));
-    const std::int64_t spare = std::max<std::int64_t>(by.burst - weight, 0);
-    words.push_back(in_microseconds(floor<microseconds>(by.interval * spare)));
-    words.push_back(in_microseconds(by.catch_up));
+    const detail::pace rate = by.rate().pace_of(by.key_for(key));
+    const std::chrono::duration<double, std::micro> unit = rate.unit;
+    words.push_back(in_microseconds(ceil<microseconds>(unit * weight)));
+    const std::int64_t spare = std::max<std::int64_t>(rate.burst - weight, 0);
+    words.push_back(in_microseconds(floor<microseconds>(unit * spare)));
+    words.push_back(in_microseconds(floor<microseconds>(rate.catch_up())));
+    if (in_turns) words.insert(words.end(), {exact_microseconds(unit), by.is_keyed ? "1" : "0"});
+}
+
+const char* word_for(const entry& said, bool in_turns) noexcept {
+    if (said.does == entry::action::declare) return "held";
+    if (said.does == entry::action::refund) return "refund";
+    if (said.what.wants == resource::permits) return "hold";
+    return in_turns ? "turn" : "pace";
 }
 
 }  // namespace
@@ -75,7 +97,7 @@ store::store(const address& where, const terms& agreed, std::string member, std:
 
 bulletin store::join(const std::vector<entry>& held, bool is_leased) {
     return run("join",
-               {in_microseconds(terms_.lease), terms_.agreement(),
+               {terms_.takes_turns() ? "2" : "1", in_microseconds(terms_.lease), terms_.agreement(),
                 in_microseconds(terms_.restart_wait), is_leased ? "leased" : "new"},
                held);
 }
@@ -127,15 +149,17 @@ void store::append(command& words, const entry& said) const {
         words.insert(words.end(), {"drop", std::to_string(said.id)});
         return;
     }
-    const char* queue = said.what.wants == resource::permits ? "hold" : "pace";
-    const auto charges = std::ranges::count(terms_.rules, said.what.wants, &rule::limits);
-    words.insert(words.end(), {said.does == entry::action::declare ? "held" : queue,
-                               std::to_string(said.id), std::to_string(charges)});
+    const auto applies = [&](const rule& each) {
+        return each.applies_to(said.what.wants, said.what.key);
+    };
+    const bool in_turns = terms_.takes_turns();
+    words.insert(words.end(), {word_for(said, in_turns), std::to_string(said.id),
+                               std::to_string(std::ranges::count_if(terms_.rules, applies))});
     // Keys first, so that a request whose key is busy never blocks the queue for a common budget.
     for (const bool is_keyed : {true, false}) {
         for (const rule& each : terms_.rules) {
-            if (each.limits == said.what.wants && each.is_keyed == is_keyed) {
-                append_charge(words, each, said.what);
+            if (applies(each) && each.is_keyed == is_keyed) {
+                append_charge(words, each, said, in_turns);
             }
         }
     }
@@ -149,11 +173,28 @@ bulletin store::read_reply(const redisReply& answer) const {
         commands_.fail(kind::conflict,
                        ("has \"" + terms_.name + "\" in use with ").append(text_of(*parts[1])));
     }
-    if (parts.size() != 4) commands_.fail(kind::passing, "gave a reply that makes no sense");
+    const auto has_rows_of = [](const redisReply* table, std::size_t size) {
+        return std::ranges::all_of(parts_of(*table),
+                                   [&](auto* row) { return row->elements == size; });
+    };
+    if (parts.size() != 7 || !has_rows_of(parts[5], 3) || !has_rows_of(parts[6], 2)) {
+        commands_.fail(kind::passing, "gave a reply that makes no sense");
+    }
 
     bulletin heard{.is_open = parts[1]->integer != 0, .is_overdrawn = status == "overdrawn"};
     if (parts[2]->integer >= 0) heard.call_in.emplace(parts[2]->integer);
     for (const redisReply* id : parts_of(*parts[3])) heard.granted.push_back(id_in(*id));
+    heard.server_time = parts[4]->integer;
+    for (const redisReply* row : parts_of(*parts[5])) {
+        const auto cells = parts_of(*row);
+        heard.deferred.push_back({id_in(*cells[0]), std::chrono::microseconds(cells[1]->integer),
+                                  cells[2]->integer != 0});
+    }
+    for (const redisReply* row : parts_of(*parts[6])) {
+        const auto cells = parts_of(*row);
+        heard.spent.push_back(
+            {std::string(text_of(*cells[0])), std::chrono::microseconds(cells[1]->integer)});
+    }
     return heard;
 }
 

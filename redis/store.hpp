@@ -19,8 +19,19 @@ struct bulletin {
     /// When it wants to be called, though there may be nothing to tell it.
     std::optional<std::chrono::microseconds> call_in{};
 
-    bool is_open = true;        ///< In a reply: it is not waiting for holders after a restart.
-    bool is_overdrawn = false;  ///< In a reply: what was declared no longer fits in the limit.
+    /// What one rate, or one key's, had spent: how long until its burst is earned back.
+    struct spending {
+        std::string field;
+        std::chrono::microseconds full_after;
+    };
+
+    // In a reply.
+    std::vector<deferral> deferred{};
+    std::vector<spending> spent{};
+    std::int64_t server_time = 0;
+
+    bool is_open = true;        ///< It is not waiting for holders after a restart.
+    bool is_overdrawn = false;  ///< What was declared no longer fits in the limit.
 };
 
 /// One conversation with script.lua, from connecting to the first failure, which any member throws.

@@ -2,12 +2,15 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <tollgate/redis.hpp>
+
+#include "limit/strategies/per_key_rate.hpp"
 
 namespace tollgate::redis {
 
@@ -23,13 +26,30 @@ struct rule {
     resource limits = resource::permits;
     bool is_keyed = false;
     bool counts_requests = false;
+    bool exempts_keyless = false;
     std::int64_t limit = 0;
-    std::int64_t heaviest = 0;
 
-    // Of a rate, as in the local one.
-    std::int64_t burst = 0;
-    std::chrono::duration<double, std::micro> interval{};  ///< What a weight of 1 costs.
-    std::chrono::microseconds catch_up{};
+    /// The same rule in this process. It admits nobody, but knows the keys' own limits. For a rate
+    /// it is a keyed_rate, which also remembers what the server last said was spent.
+    std::shared_ptr<strategy> local{};
+
+    [[nodiscard]] detail::keyed_rate& rate() const noexcept {
+        return static_cast<detail::keyed_rate&>(*local);
+    }
+
+    [[nodiscard]] bool applies_to(resource wants, std::string_view key) const noexcept {
+        return limits == wants && !(exempts_keyless && key.empty());
+    }
+
+    /// What it files a request with this key under.
+    [[nodiscard]] std::string_view key_for(std::string_view key) const noexcept {
+        return is_keyed ? key : std::string_view();
+    }
+
+    /// Of a rule that limits permits: the most that the key may hold, once it is not paused.
+    [[nodiscard]] std::int64_t limit_for(std::string_view key) const noexcept {
+        return local->heaviest_for(key);
+    }
 
     [[nodiscard]] std::int64_t cost_of(std::int64_t weight) const noexcept {
         return counts_requests ? 1 : weight;
@@ -45,8 +65,19 @@ struct terms {
     [[nodiscard]] std::string agreement() const;
 
     /// How many requests of this weight one key has room for, if that is limited.
-    [[nodiscard]] std::optional<std::int64_t> room_of_key(resource wants,
+    [[nodiscard]] std::optional<std::int64_t> room_of_key(resource wants, std::string_view key,
                                                           std::int64_t weight) const noexcept;
+
+    /// As strategy::foresee(), for the rates, by what the server last said of them.
+    [[nodiscard]] strategy::answer foresee(const strategy::claim& wanted,
+                                           clock::time_point now) const noexcept;
+
+    /// Remembers what the server says of the rate that it keeps in `field`.
+    void note_due(std::string_view field, clock::time_point due,
+                  clock::time_point now) const noexcept;
+
+    /// Whether it has a rate for each key. Its rates are then taken in turns, under layout 2.
+    [[nodiscard]] bool takes_turns() const noexcept;
 
     /// The time between renewals.
     [[nodiscard]] std::chrono::milliseconds beat() const noexcept;

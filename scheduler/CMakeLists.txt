@@ -45,8 +45,11 @@ add_library(tollgate
     sync/sleeper.cpp
     sync/spin_lock.cpp
     sync/waiter.cpp
+    limit/quantity.cpp
     limit/queue_discipline.cpp
+    limit/quotas.cpp
     limit/chain.cpp
+    limit/chain_quotas.cpp
     limit/count_policy.cpp
     limit/deadlock.cpp
     limit/factories.cpp
@@ -63,7 +66,9 @@ add_library(tollgate
     limit/strategies/fixed.cpp
     limit/strategies/gradient2.cpp
     limit/strategies/moving_limit.cpp
+    limit/strategies/pace.cpp
     limit/strategies/per_key.cpp
+    limit/strategies/per_key_rate.cpp
     limit/strategies/rate.cpp
     limit/strategies/vegas.cpp
     pool/convoy.cpp

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string_view>
 #include <vector>
@@ -34,12 +36,19 @@ class TOLLGATE_API admission_error : public std::runtime_error {
 public:
     /// `link` is the strategy that refused and `why` its explanation; both go into the message.
     explicit admission_error(tollgate::refusal reason, std::string_view link = {},
-                             std::string_view why = {});
+                             std::string_view why = {},
+                             std::optional<std::chrono::nanoseconds> retry_after = {});
 
     [[nodiscard]] tollgate::refusal refusal() const noexcept { return reason_; }
 
+    /// As permit::retry_after().
+    [[nodiscard]] std::optional<std::chrono::nanoseconds> retry_after() const noexcept {
+        return retry_after_;
+    }
+
 private:
     tollgate::refusal reason_;
+    std::optional<std::chrono::nanoseconds> retry_after_;
 };
 
 /// Every exception of a group that was told to keep going, in the order they were caught.

@@ -26,10 +26,11 @@ class gate;
 class pending_request;
 struct access;
 
-/// What stood in the way of a refused request. Either part may be empty.
+/// What stood in the way of a refused request. Any part may be empty.
 struct cause {
     std::string link{};
     std::string why{};
+    std::optional<std::chrono::nanoseconds> retry_after{};
     std::string title{};  ///< For a message, in place of `link`, if the limiter has a name.
 };
 
@@ -55,6 +56,10 @@ public:
     /// say. Either may be empty. They are valid until this permit is released.
     [[nodiscard]] std::string_view refused_by() const noexcept;
     [[nodiscard]] std::string_view explanation() const noexcept;
+
+    /// After a refusal by a rate, a pause or any other link that knows when it will have room: how
+    /// long that was from the refusal. Waiting so long is enough, unless others take the room.
+    [[nodiscard]] std::optional<std::chrono::nanoseconds> retry_after() const noexcept;
 
     /// After a refusal: what acquire() would have thrown.
     [[nodiscard]] admission_error error() const;
@@ -133,6 +138,11 @@ public:
                                       std::chrono::nanoseconds period = std::chrono::seconds(1),
                                       const rate_options& options = {});
 
+    /// The same for each key.
+    [[nodiscard]] static limiter per_key_rate(
+        double count, std::chrono::nanoseconds period = std::chrono::seconds(1),
+        const rate_options& options = {});
+
     /// A fixed limit that, once its queue stands, serves newest first and sheds the oldest.
     [[nodiscard]] static limiter codel(std::int64_t limit, const codel_options& options = {});
 
@@ -202,6 +212,20 @@ public:
     /// are about the first link.
     void set_limit(std::int64_t limit) const;
     [[nodiscard]] std::int64_t limit() const noexcept;
+
+    /// Gives one key a limit of its own, at the first `per-key` or `per-key-rate` link, until
+    /// reset_limit(). 0 pauses the key. Throws std::invalid_argument if there is no such link.
+    void set_limit(std::string_view key, std::int64_t limit) const;
+    void set_limit(std::string_view key, const key_limit& own) const;
+
+    /// Takes away the key's own limits, at every link.
+    void reset_limit(std::string_view key) const;
+
+    /// The key's limit at the first such link, its own or not. With no such link, limit().
+    [[nodiscard]] std::int64_t limit(std::string_view key) const noexcept;
+
+    /// What is left of the rate that has least left for `key`. Nothing if no rate applies to it.
+    [[nodiscard]] std::optional<rate_quota> quota(std::string_view key = {}) const noexcept;
 
     /// Admits nobody for a time, as after a server's Retry-After. It never shortens a pause.
     template <class Rep, class Period>

@@ -19,10 +19,33 @@ namespace detail {
 class chain;
 }  // namespace detail
 
-/// What any link of a limiter accepts. In a spec these are `queue=` and `unit=request`.
+/// What any link of a limiter accepts. In a spec these are `queue=`, `unit=request` and
+/// `keyless=exempt`.
 struct link_options {
     std::optional<std::int64_t> queue{};  ///< Sheds when more than this many would wait.
     bool counts_requests = false;         ///< Counts each request as 1, whatever its weight.
+    bool exempts_keyless = false;         ///< On a keyed link: requests with no key pass it freely.
+};
+
+/// One key's own limit, in place of the one that its link gives every key.
+struct key_limit {
+    std::int64_t limit;  ///< Under a rate, the count for the link's period. 0 pauses the key.
+
+    /// Only under a rate. By default it is as for the link's other keys.
+    std::optional<std::int64_t> burst{};
+
+    /// Which link of a chain, as in "per-key-rate" or "per-key-rate:100/min". By default the first
+    /// that takes such limits.
+    std::string_view link{};
+};
+
+/// What is left of a rate, in the unit that it counts.
+struct rate_quota {
+    std::int64_t burst = 0;                 ///< The most that `remaining` can be.
+    std::int64_t remaining = 0;             ///< How much would be admitted at once.
+    std::chrono::nanoseconds full_after{};  ///< Until all is earned back, if no more is taken.
+
+    friend bool operator==(const rate_quota&, const rate_quota&) = default;
 };
 
 /// The range in which an adaptive strategy looks for its limit.
@@ -77,6 +100,8 @@ public:
         /// examined, and be called by that thread. It must then not call wake(). This keeps the
         /// strategy's state on one core, which matters for tiny tasks.
         bool defers = false;
+
+        bool has_own_limits = false;  ///< It implements set_own_limit() and own_limit().
     };
 
     /// A request, as one link sees it.
@@ -107,11 +132,19 @@ public:
 
         /// Explains it to a caller that ends up refused. `text` must live as long as the strategy.
         [[nodiscard]] constexpr answer because(std::string_view text) const noexcept {
-            return {is, is_pending, retry, text};
+            return {is, is_pending, retry, text, keeps_turn};
         }
 
         /// Marks a busy answer as provisional: the real one is on its way, and comes with wake().
-        [[nodiscard]] constexpr answer pending() const noexcept { return {is, true, retry, why}; }
+        [[nodiscard]] constexpr answer pending() const noexcept {
+            return {is, true, retry, why, true};
+        }
+
+        /// In a chain that paces, a key that is told this goes first when it is next asked about,
+        /// and no further key is asked while eight are so waiting. pending() implies it.
+        [[nodiscard]] constexpr answer keeping_turn() const noexcept {
+            return {is, is_pending, retry, why, true};
+        }
 
         explicit constexpr operator bool() const noexcept { return is == kind::yes; }
 
@@ -119,6 +152,7 @@ public:
         bool is_pending = false;
         time_point retry = time_point::max();
         std::string_view why{};
+        bool keeps_turn = false;
     };
 
     /// How a permit was used.
@@ -164,6 +198,32 @@ public:
 
     /// A heavier request is refused as `too_heavy`.
     [[nodiscard]] virtual std::int64_t heaviest() const noexcept { return limit(); }
+    [[nodiscard]] virtual std::int64_t heaviest_for(std::string_view /*key*/) const noexcept {
+        return heaviest();
+    }
+
+    /// What try_take() would say for reasons that only time will remove, with that time. It takes
+    /// nothing, and says yes if it cannot tell. This is how a refusal learns its retry_after()
+    /// from links that were never asked.
+    [[nodiscard]] virtual answer foresee(const claim& /*wanted*/,
+                                         time_point /*now*/) const noexcept {
+        return answer::yes();
+    }
+
+    /// For limiter::quota(), if it is a rate.
+    [[nodiscard]] virtual std::optional<rate_quota> quota(std::string_view /*key*/,
+                                                          time_point /*now*/) const noexcept {
+        return std::nullopt;
+    }
+
+    /// Gives one key a limit of its own, or takes that away. Called only if
+    /// `traits::has_own_limits`, and as set_limit() is, except that the limit may be 0.
+    virtual void set_own_limit(std::string_view /*key*/, const std::optional<key_limit>& /*own*/,
+                               time_point /*now*/) {}
+    [[nodiscard]] virtual std::optional<std::int64_t> own_limit(
+        std::string_view /*key*/) const noexcept {
+        return std::nullopt;
+    }
 
     [[nodiscard]] const traits& about() const noexcept { return traits_; }
 

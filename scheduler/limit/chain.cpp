@@ -58,6 +58,10 @@ void chain::check(const std::vector<const chain_link*>& links) {
     for (const chain_link* each : links) {
         if (!each->rule) throw std::invalid_argument("tollgate: a strategy must not be null");
         in_range("a queue bound", each->options.queue.value_or(0), 0, INT64_MAX);
+        if (each->options.exempts_keyless && !each->rule->about().keyed) {
+            throw std::invalid_argument("tollgate: " + each->rule->about().name +
+                                        " has no keys, so it cannot exempt requests with none");
+        }
         if (!insists_on_order(*each->rule)) continue;
         if (ordering == nullptr) ordering = each->rule.get();
         if (ordering->about().queue.serve != each->rule->about().queue.serve) {
@@ -78,8 +82,11 @@ chain::chain(std::vector<chain_link> links, listener* woken)
         learns_ |= about.learns;
         defers_ &= about.defers;
         answer_time_ += about.answer_time;
-        if (about.paces) pacing_ |= static_cast<link_set>(1U << i);
-        if (rule.as_rate() != nullptr) rates_ |= static_cast<link_set>(1U << i);
+        const auto bit = static_cast<link_set>(1U << i);
+        if (about.paces) pacing_ |= bit;
+        if (about.paces && about.keyed && links_.size() > 1) keyed_rates_ |= bit;
+        if (rule.as_rate() != nullptr) rates_ |= bit;
+        if (options.exempts_keyless) exempting_ |= bit;
         if (options.queue.value_or(INT64_MAX) < queue_bound_) {
             queue_bound_ = *options.queue;
             bounded_by_ = rule.get();
@@ -105,16 +112,18 @@ chain::~chain() {
     links_.clear();
 }
 
-const strategy* chain::too_heavy_for(std::int64_t weight) const noexcept {
+const strategy* chain::too_heavy_for(std::int64_t weight, std::string_view key) const noexcept {
     if (weight <= 1) return nullptr;
-    for (const chain_link& each : links_) {
-        if (!each.options.counts_requests && weight > each.rule->heaviest()) return each.rule.get();
+    for (std::size_t i = 0; i < links_.size(); ++i) {
+        const auto& [rule, options] = links_[i];
+        if (options.counts_requests || !has(links_for(key), i)) continue;
+        if (weight > rule->heaviest_for(key)) return rule.get();
     }
     return nullptr;
 }
 
 bool chain::is_too_heavy(request_record& who) const noexcept {
-    const strategy* link = too_heavy_for(who.weight);
+    const strategy* link = too_heavy_for(who.weight, who.key);
     if (link == nullptr) return false;
     who.refused_by = link;
     who.why = {};
@@ -132,13 +141,28 @@ chain::answer chain::check_pause(time_point now) noexcept {
     return answer::yes();
 }
 
+/// A key's rate is charged last, like any rate. But a request that must wait for it should neither
+/// stand at the head of the queue for a shared budget nor take a remote permit, so it looks first.
+chain::answer chain::check_key(request_record& who, time_point now,
+                               const strategy*& asked) const noexcept {
+    for (std::size_t i = 0; i < links_.size(); ++i) {
+        if (!has(keyed_rates_ & needed_by(who), i)) continue;
+        const answer reply = links_[i].rule->foresee(claim_of(who, i), now);
+        if (reply.is != answer::kind::key_busy) continue;
+        asked = links_[i].rule.get();
+        return reply;
+    }
+    return answer::yes();
+}
+
 chain::answer chain::try_take(request_record& who, time_point now) noexcept {
     answer reply = check_pause(now);
     const strategy* asked = nullptr;
+    if (reply && keyed_rates_ != 0) reply = check_key(who, now, asked);
     std::size_t taken = 0;
     while (reply && taken < links_.size()) {
         const std::size_t index = asking_order_[taken];
-        if (has(who.needs, index)) {
+        if (has(needed_by(who), index)) {
             asked = links_[index].rule.get();
             reply = links_[index].rule->try_take(claim_of(who, index), now);
         }
@@ -150,10 +174,11 @@ chain::answer chain::try_take(request_record& who, time_point now) noexcept {
     }
     while (taken > 0) {
         const std::size_t index = asking_order_[--taken];
-        if (has(who.needs, index)) links_[index].rule->undo(claim_of(who, index));
+        if (has(needed_by(who), index)) links_[index].rule->undo(claim_of(who, index));
     }
     who.refused_by = asked;
     who.why = reply.why;
+    who.retry = reply.retry;
     who.is_turned_away = reply.is == answer::kind::never;
     who.is_pending = reply.is_pending;
     return reply;
@@ -168,21 +193,21 @@ chain::answer chain::try_take_unqueued(request_record& who, time_point now) noex
 void chain::release(request_record& who, time_point now) noexcept {
     const strategy::sample use{who.admitted, now, who.result};
     for (std::size_t i = 0; i < links_.size(); ++i) {
-        if (has(who.needs, i)) links_[i].rule->release(claim_of(who, i), use);
+        if (has(needed_by(who), i)) links_[i].rule->release(claim_of(who, i), use);
     }
     if (is_keyed_) news_.post(digest_of(who.key));
 }
 
 void chain::abandon(request_record& who, link_set which) noexcept {
     for (std::size_t i = 0; i < links_.size(); ++i) {
-        if (has(who.needs & which, i)) links_[i].rule->abandon(claim_of(who, i));
+        if (has(needed_by(who) & which, i)) links_[i].rule->abandon(claim_of(who, i));
     }
 }
 
 std::vector<std::stop_token> chain::stop_tokens(request_record& who) const {
     std::vector<std::stop_token> tokens;
     for (std::size_t i = 0; i < links_.size(); ++i) {
-        if (!has(who.needs, i)) continue;
+        if (!has(needed_by(who), i)) continue;
         std::stop_token token = links_[i].rule->stop_token(claim_of(who, i));
         if (token.stop_possible()) tokens.push_back(std::move(token));
     }
@@ -191,7 +216,8 @@ std::vector<std::stop_token> chain::stop_tokens(request_record& who) const {
 
 bool chain::is_revoked(request_record& who) const noexcept {
     for (std::size_t i = 0; i < links_.size(); ++i) {
-        if (has(who.needs, i) && links_[i].rule->stop_token(claim_of(who, i)).stop_requested()) {
+        if (has(needed_by(who), i) &&
+            links_[i].rule->stop_token(claim_of(who, i)).stop_requested()) {
             return true;
         }
     }
@@ -209,7 +235,7 @@ void chain::set_limit(std::int64_t limit, time_point now) {
     bool moves_turns = false;
     if (limit > 0) {
         const link_rule& first = links_.front().rule;
-        if (cell_rate* rate = first.as_rate()) {
+        if (rate_rule* rate = first.as_rate()) {
             moves_turns = rate->set_limit_at(limit, now);
         } else {
             first->set_limit(limit);
@@ -228,12 +254,13 @@ chain::answer chain::check_pause_of_starts(time_point now) noexcept {
 
 /// The first that has yet to count its start. Past the last link if there is none.
 std::size_t chain::rate_awaited_by(const request_record& who) const noexcept {
-    return static_cast<std::size_t>(std::countr_zero(static_cast<link_set>(rates_ & ~who.started)));
+    const auto awaited = static_cast<link_set>(rates_ & links_for(who.key) & ~who.started);
+    return static_cast<std::size_t>(std::countr_zero(awaited));
 }
 
 bool chain::count_start(request_record& who, time_point now) noexcept {
     for (std::size_t i = rate_awaited_by(who); i < links_.size(); i = rate_awaited_by(who)) {
-        if (!links_[i].rule.as_rate()->try_start(claim_of(who, i).weight, now)) return false;
+        if (!links_[i].rule.as_rate()->try_start(claim_of(who, i), now)) return false;
         who.started |= static_cast<link_set>(1U << i);
     }
     return true;
@@ -247,19 +274,19 @@ std::optional<chain::turn> chain::try_start(request_record& who, time_point now,
     if (!turns_moved_.stop_possible()) turns_moved_ = std::stop_source();
     const answer pause = check_pause_of_starts(now);
     const std::size_t i = rate_awaited_by(who);
-    return turn{.when = pause ? links_[i].rule.as_rate()->take_turn(claim_of(who, i).weight, now)
-                              : pause.retry,
-                .moved = turns_moved_.get_token()};
+    return turn{
+        .when = pause ? links_[i].rule.as_rate()->take_turn(claim_of(who, i), now) : pause.retry,
+        .moved = turns_moved_.get_token()};
 }
 
 void chain::give_up_turn(request_record& who, time_point now) noexcept {
     const std::size_t i = rate_awaited_by(who);
-    {
-        const std::lock_guard guard(line_lock_);
-        if (!links_[i].rule.as_rate()->give_up_turn(claim_of(who, i).weight, now)) return;
-    }
-    reform_line();
-    news_.post_all();
+    std::unique_lock lock(line_lock_);
+    const bool has_many_gaps = links_[i].rule.as_rate()->give_up_turn(claim_of(who, i), now);
+    lock.unlock();
+    if (has_many_gaps) reform_line();
+    // Whoever waits for a shared rate is at the head of the queue, and needs no news.
+    if (is_keyed_) news_.post(digest_of(who.key));
 }
 
 void chain::let_line_drain() noexcept {
@@ -273,7 +300,7 @@ void chain::reform_line() noexcept {
     {
         const std::lock_guard guard(line_lock_);
         for (const chain_link& each : links_) {
-            if (cell_rate* rate = each.rule.as_rate()) rate->clear_line();
+            if (rate_rule* rate = each.rule.as_rate()) rate->clear_line();
         }
         moved.swap(turns_moved_);
     }

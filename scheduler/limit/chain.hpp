@@ -7,6 +7,8 @@
 #include <memory>
 #include <optional>
 #include <stop_token>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -14,7 +16,7 @@
 
 #include "limit/key_news.hpp"
 #include "limit/request_record.hpp"
-#include "limit/strategies/rate.hpp"
+#include "limit/strategies/pace.hpp"
 #include "sync/spin_lock.hpp"
 
 namespace tollgate::detail {
@@ -23,17 +25,17 @@ namespace tollgate::detail {
 inline constexpr std::string_view why_at_zero = "the limit is 0";
 inline constexpr std::string_view why_paused = "the limiter is paused";
 
-/// Owns a strategy, and remembers whether it is the built-in rate. A dynamic_cast could not tell,
+/// Owns a strategy, and remembers whether it is a built-in rate. A dynamic_cast could not tell,
 /// since a user's strategy may be compiled without RTTI.
 class link_rule : public std::unique_ptr<strategy> {
 public:
     template <std::derived_from<strategy> Rule>
     link_rule(std::unique_ptr<Rule> rule) noexcept
-        : unique_ptr(std::move(rule)), is_rate_(std::same_as<Rule, cell_rate>) {}
+        : unique_ptr(std::move(rule)), is_rate_(std::derived_from<Rule, rate_rule>) {}
 
     /// Null for any other.
-    [[nodiscard]] cell_rate* as_rate() const noexcept {
-        return is_rate_ ? static_cast<cell_rate*>(get()) : nullptr;
+    [[nodiscard]] rate_rule* as_rate() const noexcept {
+        return is_rate_ ? static_cast<rate_rule*>(get()) : nullptr;
     }
 
 private:
@@ -61,7 +63,8 @@ public:
         ~listener() = default;
     };
 
-    /// Throws std::invalid_argument for too many links, or two that order the queue differently.
+    /// Throws std::invalid_argument for too many links, two that order the queue differently, or
+    /// an option that its link cannot have.
     static void check(const std::vector<const chain_link*>& links);
 
     explicit chain(std::vector<chain_link> links, listener* woken = nullptr);
@@ -73,7 +76,8 @@ public:
     [[nodiscard]] bool is_too_heavy(request_record& who) const noexcept;
 
     /// The link for which `weight` is too heavy, or null.
-    [[nodiscard]] const strategy* too_heavy_for(std::int64_t weight) const noexcept;
+    [[nodiscard]] const strategy* too_heavy_for(std::int64_t weight,
+                                                std::string_view key = {}) const noexcept;
 
     /// Takes from every link that `who` needs, or from none. For the queue's server.
     [[nodiscard]] answer try_take(request_record& who, time_point now) noexcept;
@@ -100,11 +104,28 @@ public:
     void set_limit(std::int64_t limit, time_point now = platform::now());
     [[nodiscard]] std::int64_t limit() const noexcept;
 
+    /// As limiter::set_limit() for a key, or reset_limit() if there is no `own`. Calls must not
+    /// overlap each other or set_limit(). The queue must then be served.
+    void set_own_limit(std::string_view key, const std::optional<key_limit>& own, time_point now);
+    [[nodiscard]] std::int64_t limit_for(std::string_view key) const noexcept;
+    [[noreturn]] static void reject_own_limit(std::string_view name);
+
     /// The limit that set_limit() last gave `link`, or 0 if it has the one that it was made with.
     [[nodiscard]] std::int64_t new_limit(const strategy& link) const noexcept {
         const std::int64_t limit = set_to_.load(order::relaxed);
         return limit != 0 && &link == links_.front().rule.get() ? limit : 0;
     }
+
+    /// How a refusal names `link`, with the limit that `key` now has there.
+    [[nodiscard]] std::string name_of(const strategy& link, std::string_view key) const;
+
+    /// For one that was refused, if what stood in its way will go with time: how long until every
+    /// link that can tell has room for it.
+    [[nodiscard]] std::optional<std::chrono::nanoseconds> retry_after(
+        request_record& who, time_point now) const noexcept;
+
+    /// Of the rate that has least left for `key`.
+    [[nodiscard]] std::optional<rate_quota> quota(std::string_view key, time_point now) noexcept;
 
     /// When to ask again to start: at `when`, which may be never, or once `moved` fires.
     struct turn {
@@ -157,6 +178,14 @@ private:
     [[nodiscard]] static bool has(link_set set, std::size_t index) noexcept {
         return ((set >> index) & 1) != 0;
     }
+    [[nodiscard]] link_set links_for(std::string_view key) const noexcept {
+        return key.empty() ? static_cast<link_set>(~exempting_) : every_link;
+    }
+    [[nodiscard]] link_set needed_by(const request_record& who) const noexcept {
+        return who.needs & links_for(who.key);
+    }
+    [[nodiscard]] answer check_key(request_record& who, time_point now,
+                                   const strategy*& asked) const noexcept;
     [[nodiscard]] answer check_pause(time_point now) noexcept;
     [[nodiscard]] answer check_pause_of_starts(time_point now) noexcept;
     [[nodiscard]] bool count_start(request_record& who, time_point now) noexcept;
@@ -173,6 +202,8 @@ private:
     const strategy* ordered_by_ = nullptr;
     link_set pacing_ = 0;
     link_set rates_ = 0;
+    link_set exempting_ = 0;    // those that a request with no key passes
+    link_set keyed_rates_ = 0;  // those for check_key()
     bool is_keyed_ = false;
     bool is_timed_ = false;
     bool learns_ = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "limit/strategies/keys.hpp"
 #include "limit/wrapping.hpp"
 #include "platform/spin.hpp"
 #include "sync/errors.hpp"
@@ -221,16 +222,19 @@ void chain_policy::notify() noexcept {
 
 cause chain_policy::blame(request_handle request, refusal verdict) const {
     if (request.is_plain()) return {};  // its record has gone
-    const live_request& who = request.record();
+    live_request& who = request.record();
     if (verdict == refusal::cancelled || (verdict == refusal::closed && !who.is_turned_away)) {
         return {};
     }
     const strategy* const link = who.refused_by;
-    if (link == nullptr) return {.why = std::string(who.why)};
-    const std::int64_t new_limit = chain_.new_limit(*link);
-    return {.link = new_limit != 0 ? link->name_at(new_limit) : link->about().name,
-            .why = verdict == refusal::too_heavy ? describe_excess(who.weight, link->heaviest())
-                                                 : std::string(who.why)};
+    cause found{.link = link != nullptr ? chain_.name_of(*link, who.key) : "",
+                .why = std::string(who.why)};
+    if (verdict == refusal::too_heavy && link != nullptr) {
+        found.why = describe_excess(who.weight, link->heaviest_for(who.key));
+    } else if (verdict != refusal::closed && verdict != refusal::would_deadlock) {
+        found.retry_after = chain_.retry_after(who, platform::now());
+    }
+    return found;
 }
 
 std::string chain_policy::name() const {
@@ -350,7 +354,7 @@ void chain_policy::note_delay(const live_request& who, const strategy::answer& r
     review_at_ = std::min(review_at_, std::max(reply.retry, now_ + std::chrono::nanoseconds(1)));
     const strategy* link = who.refused_by;
     may_admit_later_ |= reply.retry != time_point::max() || link == nullptr ||
-                        link->about().paces || link->about().remote;
+                        link->about().paces || link->about().remote || reply.why == why_key_at_zero;
 }
 
 bool chain_policy::admit_on_loan(request_handle borrower, request_handle holder) noexcept {

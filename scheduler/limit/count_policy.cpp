@@ -235,10 +235,17 @@ cause count_policy::blame(request_handle request, refusal verdict) const {
     if (verdict == refusal::too_heavy) {
         return {.link = name_at(heaviest), .why = describe_excess(weight_of(request), heaviest)};
     }
-    if (!is_fair_ || verdict == refusal::cancelled || verdict == refusal::closed) return {};
-    if (limit() == 0) return {.why = std::string(why_at_zero)};
-    if (!has_passed(pause_end())) return {.why = std::string(why_paused)};
-    return {.link = name_at(heaviest)};
+    if (verdict == refusal::cancelled || verdict == refusal::closed) return {};
+    if (limit() == 0) return is_fair_ ? cause{.why = std::string(why_at_zero)} : cause{};
+    if (const deadline end = pause_end(); !has_passed(end)) {
+        cause paused{.why = std::string(why_paused)};
+        if (!end.is_never()) {
+            paused.retry_after =
+                std::max(end.when() - platform::now(), std::chrono::nanoseconds(0));
+        }
+        return paused;
+    }
+    return is_fair_ ? cause{.link = name_at(heaviest)} : cause{};
 }
 
 }  // namespace tollgate::detail

@@ -9,12 +9,19 @@
 #include "limit/gate.hpp"
 #include "limit/spec.hpp"
 #include "limit/strategies/catalogue.hpp"
+#include "limit/strategies/per_key_rate.hpp"
+#include "limit/strategies/rate.hpp"
 
 namespace tollgate {
 
 using detail::chain_link;
 
 namespace {
+
+/// Whether a count can do without a chain.
+bool is_plain(const link_options& options) noexcept {
+    return !options.queue && !options.counts_requests && !options.exempts_keyless;
+}
 
 std::shared_ptr<detail::gate> gate_with(
     std::vector<chain_link> links, std::vector<std::shared_ptr<detail::gate>> donors = {},
@@ -41,12 +48,12 @@ limiter limiter::fixed(std::int64_t limit) {
 }
 
 limiter limiter::fixed(std::int64_t limit, const link_options& options) {
-    if (!options.queue && !options.counts_requests) return fixed(limit);
+    if (is_plain(options)) return fixed(limit);
     return custom(detail::make_fixed(limit), options);
 }
 
 limiter limiter::fifo(std::int64_t limit, const link_options& options) {
-    if (options.queue || options.counts_requests) return custom(detail::make_fifo(limit), options);
+    if (!is_plain(options)) return custom(detail::make_fifo(limit), options);
     auto made = std::make_shared<detail::gate>(limit);
     made->make_fair();
     return limiter(std::move(made));
@@ -63,6 +70,12 @@ limiter limiter::per_key(std::int64_t limit, const link_options& options) {
 limiter limiter::rate(double count, std::chrono::nanoseconds period, const rate_options& options) {
     return limiter(gate_with(chain_link{
         std::make_unique<detail::cell_rate>(count, period, options.burst), options.link}));
+}
+
+limiter limiter::per_key_rate(double count, std::chrono::nanoseconds period,
+                              const rate_options& options) {
+    return limiter(gate_with(
+        {std::make_unique<detail::keyed_rate>(count, period, options.burst), options.link}));
 }
 
 limiter limiter::codel(std::int64_t limit, const codel_options& options) {

@@ -175,9 +175,7 @@ public:
     [[nodiscard]] gate_policy& policy() noexcept {
         return chain_ ? static_cast<gate_policy&>(*chain_) : count_;
     }
-    [[nodiscard]] const chain* links() const noexcept {
-        return chain_ ? &chain_->links() : nullptr;
-    }
+    [[nodiscard]] chain* links() const noexcept { return chain_ ? &chain_->links() : nullptr; }
     [[nodiscard]] semaphore_state& queue() noexcept { return queue_; }
     [[nodiscard]] loans& lending() noexcept { return loans_; }
 

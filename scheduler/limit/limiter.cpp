@@ -31,9 +31,14 @@ std::string_view permit::explanation() const noexcept {
     return cause_ ? cause_->why : std::string_view();
 }
 
+std::optional<std::chrono::nanoseconds> permit::retry_after() const noexcept {
+    return cause_ ? cause_->retry_after : std::nullopt;
+}
+
 admission_error permit::error() const {
-    return admission_error(
-        refusal_, cause_ && !cause_->title.empty() ? cause_->title : refused_by(), explanation());
+    return admission_error(refusal_,
+                           cause_ && !cause_->title.empty() ? cause_->title : refused_by(),
+                           explanation(), retry_after());
 }
 
 void permit::report(outcome result) noexcept {

@@ -18,6 +18,7 @@ constexpr int most_pending_keys = 8;
 void share_blame(request_record& who, const request_record& ahead) noexcept {
     who.refused_by = ahead.refused_by;
     who.why = ahead.why;
+    who.retry = ahead.retry;
     who.is_pending = ahead.is_pending;
 }
 
@@ -53,7 +54,9 @@ void queue_discipline::leave(request_record& who) noexcept {
     set_aside(queue);
     set_inquiry(queue, inquiry::none);
     forget_retry(queue);
-    if (&queue != &common_) by_key_.erase(std::uint64_t{queue.digest});
+    if (&queue == &common_) return;
+    by_key_.erase(std::uint64_t{queue.digest});
+    if (by_key_.empty()) chain_.news().set_awaited(false);
 }
 
 strategy::answer queue_discipline::try_beside(request_record& who, time_point now) noexcept {
@@ -85,6 +88,7 @@ key_queue& queue_discipline::queue_for(const request_record& who) noexcept {
         const std::uint64_t digest = digest_of(who.key);
         key_queue& queue = by_key_[digest];
         queue.digest = digest;
+        if (by_key_.size() == 1) chain_.news().set_awaited(true);
         return queue;
     } catch (const std::bad_alloc&) {
         return common_;
@@ -237,7 +241,7 @@ queue_discipline::decision queue_discipline::admit_next(time_point now, bool is_
         if (reply.is == kind::key_busy && chain_.is_keyed()) {
             set_aside(queue);
             retry_at(queue, std::max(reply.retry, now + one_tick));
-            const bool keeps_turn = reply.is_pending && chain_.pacing_links() != 0;
+            const bool keeps_turn = reply.keeps_turn && chain_.pacing_links() != 0;
             set_inquiry(queue, keeps_turn ? inquiry::pending : inquiry::none);
             continue;
         }
@@ -282,6 +286,7 @@ request_record& queue_discipline::least_wanted(bool is_standing) const noexcept 
 
 queue_discipline::decision queue_discipline::shed(request_record& who, const strategy* by,
                                                   std::string_view why) noexcept {
+    explain_wait(who);  // for the time at which there may be room
     leave(who);
     who.refused_by = by;
     who.why = why;

@@ -32,9 +32,10 @@ struct request_record {
     // The chain's.
     const strategy* refused_by = nullptr;  ///< The last link to say no, if any has.
     std::string_view why{};
-    bool is_turned_away = false;  ///< That link said never.
-    bool is_pending = false;      ///< That link has yet to make up its mind.
-    link_set started = 0;         ///< The rates that have counted its start.
+    strategy::time_point retry = strategy::time_point::max();  ///< The time that came with that no.
+    bool is_turned_away = false;                               ///< That link said never.
+    bool is_pending = false;  ///< That link has yet to make up its mind.
+    link_set started = 0;     ///< The rates that have counted its start.
     strategy::time_point admitted{};
     std::array<std::uint64_t, most_links> tokens{};
 

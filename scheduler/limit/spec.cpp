@@ -7,13 +7,18 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <concepts>
+#include <functional>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
+#include "limit/quantity.hpp"
 #include "limit/strategies/bounds.hpp"
 #include "limit/strategies/catalogue.hpp"
+#include "limit/strategies/per_key_rate.hpp"
+#include "limit/strategies/rate.hpp"
 
 namespace tollgate::detail {
 namespace {
@@ -46,30 +51,42 @@ std::string listed(const Range& choices, Name name_of) {
     return text;
 }
 
-std::int64_t whole_number(string_view text, std::int64_t least) {
+std::string whole_range_from(std::int64_t least) {
+    return "expected a whole number from " + std::to_string(least) + " to " +
+           std::to_string(semaphore_state::max_count);
+}
+
+std::optional<std::int64_t> read_whole(string_view text, std::int64_t least) noexcept {
     std::int64_t value = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-    if (error != std::errc() || end != text.end() || value < least ||
-        value > semaphore_state::max_count) {
-        throw spec_fault{text, "expected a whole number from " + std::to_string(least) + " to " +
-                                   std::to_string(semaphore_state::max_count)};
+    const char* const last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data(), last, value);
+    const bool is_good = error == std::errc() && end == last && value >= least &&
+                         value <= semaphore_state::max_count;
+    return is_good ? std::optional(value) : std::nullopt;
+}
+
+/// A weight: `5`, or a size such as `1.5GiB`, to the nearest byte.
+std::int64_t amount(string_view text) {
+    if (const auto plain = read_whole(text, 1)) return *plain;
+    if (const auto size = read_quantity(text); size && size->is_in_bytes && size->value >= 1 &&
+                                               size->value <= double{semaphore_state::max_count}) {
+        return std::llround(size->value);
     }
-    return value;
+    throw spec_fault{text,
+                     whole_range_from(1).append(", or such a size in ").append(byte_unit_names)};
 }
 
 /// `5ms`, `1.5 s`, or a unit alone for one of it.
 std::chrono::nanoseconds time_span(string_view text) {
-    double count = 1;
-    const char* end = std::from_chars(text.begin(), text.end(), count).ptr;
-    string_view name = trimmed({end, text.end()});
+    string_view name = text;
+    const double count = take_number(name).value_or(1);
+    name = trimmed(name);
     if (name == "m" || name == "minute") name = "min";
     if (name == "sec" || name == "second") name = "s";
     if (name == "hour" || name == "day") name = name.substr(0, 1);
 
     const auto* unit = std::ranges::find(time_units, name, &time_unit::name);
-    const bool is_number_read =
-        end == text.begin() || std::from_chars(text.begin(), end, count).ec == std::errc();
-    if (unit != time_units.end() && is_number_read) {
+    if (unit != time_units.end()) {
         const double ticks = std::round(count * static_cast<double>(unit->length.count()));
         if (ticks >= 1 && ticks <= static_cast<double>(longest_span.count())) {
             return std::chrono::nanoseconds(static_cast<std::int64_t>(ticks));
@@ -107,16 +124,30 @@ public:
             name_,
             std::string("expected a value, as in ").append(name_).append(":").append(example)};
     }
-    [[nodiscard]] std::int64_t limit() const { return whole_number(required("5"), 1); }
+    [[nodiscard]] std::int64_t limit() const { return amount(required("5")); }
 
     std::optional<string_view> text(string_view key) {
         allowed_.push_back(key);
         const auto found = std::ranges::find(named_, key, &named::first);
         return found != named_.end() ? std::optional(found->second) : std::nullopt;
     }
-    std::optional<std::int64_t> number(string_view key, std::int64_t least = 1) {
+    std::optional<std::int64_t> weight(string_view key) {
         const auto value = text(key);
-        return value ? std::optional(whole_number(*value, least)) : std::nullopt;
+        return value ? std::optional(amount(*value)) : std::nullopt;
+    }
+    std::optional<std::int64_t> count(string_view key) {
+        const auto value = text(key);
+        if (!value) return std::nullopt;
+        if (const auto read = read_whole(*value, 0)) return read;
+        throw spec_fault{*value, whole_range_from(0)};
+    }
+
+    /// Whether it is `other`, and not `usual` or absent.
+    bool choice(string_view key, string_view usual, string_view other) {
+        const string_view value = text(key).value_or(usual);
+        if (value == usual || value == other) return value == other;
+        throw spec_fault{value,
+                         std::string("expected ").append(usual).append(" or ").append(other)};
     }
     std::chrono::nanoseconds span(string_view key, std::chrono::nanoseconds otherwise) {
         const auto value = text(key);
@@ -142,27 +173,28 @@ private:
 
 adaptive_options range_from(spec_arguments& given) {
     adaptive_options range;
-    range.initial = given.number("initial");
+    range.initial = given.weight("initial");
     if (const auto bare = given.bare()) {
         if (range.initial) throw spec_fault{*bare, "the initial limit is given twice"};
-        range.initial = whole_number(*bare, 1);
+        range.initial = amount(*bare);
     }
-    range.min = given.number("min").value_or(range.min);
-    range.max = given.number("max").value_or(
+    range.min = given.weight("min").value_or(range.min);
+    range.max = given.weight("max").value_or(
         std::max({range.max, range.min, range.initial.value_or(range.min)}));
     return range;
 }
 
+template <std::derived_from<rate_rule> Rate>
 link_rule rate_from(spec_arguments& given) {
     const string_view rate = given.required("100/s");
     const auto [digits, period] = cut(rate, "/");
-    double count = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), count);
-    if (error != std::errc() || end != digits.end() || !(count > 0) || !period) {
-        throw spec_fault{rate, "expected a rate above 0, such as 100/s, 0.5/min or 10/250ms"};
+    const std::optional<quantity> count = read_quantity(digits);
+    if (!count || count->value <= 0 || !period) {
+        throw spec_fault{rate,
+                         "expected a rate above 0, such as 100/s, 0.5/min, 10/250ms or 8MiB/s"};
     }
     const std::chrono::nanoseconds length = time_span(*period);
-    return std::make_unique<cell_rate>(count, length, given.number("burst"));
+    return std::make_unique<Rate>(count->value, length, given.weight("burst"));
 }
 
 link_rule codel_from(spec_arguments& given) {
@@ -191,17 +223,18 @@ struct spec_entry {
     link_rule (*make)(spec_arguments&);
 };
 
-constexpr std::array<spec_entry, 10> spec_entries{{
+constexpr std::array<spec_entry, 11> spec_entries{{
     {"fixed", with_limit<make_fixed>},
     {"fifo", with_limit<make_fifo>},
     {"lifo", with_limit<make_lifo>},
     {"per-key", with_limit<make_per_key>},
-    {"rate", rate_from},
+    {"rate", rate_from<cell_rate>},
     {"codel", codel_from},
     {"aimd", aimd_from},
     {"vegas", with_range<make_vegas>},
     {"gradient2", with_range<make_gradient2>},
     {"adaptive", with_range<make_adaptive>},
+    {"per-key-rate", rate_from<keyed_rate>},
 }};
 
 /// Blames `part` for an argument that the code it calls rejects.
@@ -224,10 +257,10 @@ chain_link parse_link(string_view text) {
     }
     spec_arguments given(name, rest);
     chain_link made{blaming(text, [&] { return entry->make(given); })};
-    made.options.queue = given.number("queue", 0);
-    const string_view unit = given.text("unit").value_or("weight");
-    if (unit != "weight" && unit != "request") throw spec_fault{unit, "expected weight or request"};
-    made.options.counts_requests = unit == "request";
+    made.options.queue = given.count("queue");
+    made.options.counts_requests = given.choice("unit", "weight", "request");
+    made.options.exempts_keyless =
+        made.rule->about().keyed && given.choice("keyless", "shared", "exempt");
     given.reject_the_rest();
     return made;
 }

@@ -51,8 +51,11 @@ std::string_view to_string(refusal reason) noexcept {
 }
 
 admission_error::admission_error(tollgate::refusal reason, std::string_view link,
-                                 std::string_view why)
-    : std::runtime_error(refusal_message(reason, link, why)), reason_(reason) {}
+                                 std::string_view why,
+                                 std::optional<std::chrono::nanoseconds> retry_after)
+    : std::runtime_error(refusal_message(reason, link, why)),
+      reason_(reason),
+      retry_after_(retry_after) {}
 
 task_errors::task_errors(std::vector<std::exception_ptr> errors)
     : std::runtime_error(summary(errors)),

@@ -78,7 +78,7 @@ std::string group::title(std::string_view link) const {
 void group::throw_refusal(refusal reason, request_handle request) {
     const cause found = gate_->policy().blame(request, reason);
     if (reason != refusal::would_deadlock)
-        throw admission_error(reason, title(found.link), found.why);
+        throw admission_error(reason, title(found.link), found.why, found.retry_after);
     std::string cycle;
     {
         const locked_queue queue(gate_->queue());

@@ -17,11 +17,12 @@ inline std::string meaning_of(const std::string& spec) {
     std::string meaning;
     try {
         for (const auto& [rule, options] : detail::parse_spec(spec)) {
-            const detail::cell_rate* rate = rule.as_rate();
+            const detail::rate_rule* rate = rule.as_rate();
             meaning +=
                 rule->about().name + ' ' + std::to_string(rule->limit()) + ' ' +
                 std::to_string(rate != nullptr ? rate->present_pace().burst : rule->heaviest()) +
                 ' ' + std::to_string(options.queue.value_or(-1)) +
+                (options.exempts_keyless ? " exempt" : "") +
                 (options.counts_requests ? " requests;" : ";");
         }
     } catch (const std::invalid_argument& error) {

@@ -33,6 +33,16 @@ TEST_CASE("a bad spec is quoted, with the bad part and what is allowed there") {
         {"fifo:2,burst=3", R"("burst")", "fifo takes queue, unit"},
         {"fifo:2,queue=1,queue=1", R"("queue" (column 16))", "twice"},
         {"fifo:2,unit=byte", R"("byte")", "weight or request"},
+        {"fixed:2GiBs", R"("2GiBs")", "KiB, MiB, GiB"},
+        {"fixed:0.1B", R"("0.1B")", "from 1 to"},
+        {"fixed:9000TiB", R"("9000TiB")", "from 1 to"},
+        {"fixed:1e3", R"("1e3")", "whole number"},
+        {"fifo:2,queue=1kB", R"("1kB")", "from 0 to"},
+        {"fifo:2,keyless=exempt", R"("keyless")", "fifo takes queue, unit"},
+        {"per-key:2,keyless=yes", R"("yes")", "shared or exempt"},
+        {"per-key-rate:10", R"("10")", "100/s"},
+        {"rate:5Mbit/s", R"("5Mbit/s")", "8MiB/s"},
+        {"rate:1e99999999999/s", R"("1e99999999999/s")", "above 0"},
         {"rate:100", R"("100")", "100/s"},
         {"rate:nan/s", R"("nan/s")", "above 0"},
         {"rate:inf/s", R"("rate:inf/s")", "at most 1e12"},
@@ -62,6 +72,14 @@ TEST_CASE("a spec sets what it says") {
           "aimd 20 200 -1;vegas 5 5 -1;gradient2 7 1000 -1;");
 }
 
+TEST_CASE("a size in bytes means the same as its digits") {
+    CHECK(meaning_of("fixed:2GiB+per-key:1.5 MiB+fifo:1.1GB+lifo:3b+aimd:1kib,min=1kB,max=1TB") ==
+          meaning_of("fixed:2147483648+per-key:1572864+fifo:1100000000+lifo:3+aimd:1024,min=1000,"
+                     "max=1000000000000"));
+    CHECK(meaning_of("rate:4.35MB/s+per-key-rate:.5KiB/2.5e1ms,burst=1TiB,keyless=exempt") ==
+          "rate:4.35e+06/s 4350000 4350 -1;per-key-rate:512/25ms 512 1099511627776 -1 exempt;");
+}
+
 TEST_CASE("a factory names the value that it rejects") {
     using doctest::Contains;
     using std::invalid_argument;
@@ -79,10 +97,20 @@ TEST_CASE("a factory names the value that it rejects") {
 }
 
 TEST_CASE("any text is rejected with a place, or makes a limiter that works") {
-    const std::vector<std::string> links{
-        "fixed:5",     "fifo:1,queue=3",        "lifo:2,unit=request",      "per-key:2",
-        "rate:100/s",  "rate:0.5/2min,burst=9", "codel:5,target=1ms",       "aimd:3,timeout=2s",
-        "vegas:min=2", "gradient2:max=9",       "adaptive:initial=3,max=7", "rate:1e12/s"};
+    const std::vector<std::string> links{"fixed:5",
+                                         "fifo:1,queue=3",
+                                         "lifo:2,unit=request",
+                                         "per-key:2",
+                                         "rate:100/s",
+                                         "rate:0.5/2min,burst=9",
+                                         "codel:5,target=1ms",
+                                         "aimd:3,timeout=2s",
+                                         "vegas:min=2",
+                                         "gradient2:max=9",
+                                         "adaptive:initial=3,max=7",
+                                         "rate:1e12/s",
+                                         "fixed:1.5GiB",
+                                         "per-key-rate:2kB/s,keyless=exempt"};
     const std::string letters("+:,=/ .-e0199ms\0\xff", 17);
     std::mt19937 random(1);
     std::array<int, 3> seen{};

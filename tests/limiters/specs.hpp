@@ -6,7 +6,7 @@
 namespace tollgate::test {
 
 /// Every strategy, set up to let exactly two through at once for one key and to shed nobody.
-inline const std::array<std::string, 11> limits_of_two{
+inline const std::array<std::string, 12> limits_of_two{
     "fixed:2",
     "fixed:2,queue=100000",
     "fifo:2",
@@ -18,6 +18,7 @@ inline const std::array<std::string, 11> limits_of_two{
     "gradient2:min=2,max=2",
     "adaptive:min=2,max=2",
     "fixed:2+per-key:2+rate:50000/s",
+    "fifo:2+per-key-rate:50000/s",
 };
 
 }  // namespace tollgate::test

@@ -1,7 +1,7 @@
 #pragma once
 
 // The built-in strategies, one to a file in this folder. Each function throws std::invalid_argument
-// for a value out of range. The rate has more to say than a strategy can, and so has rate.hpp.
+// for a value out of range. The two rates have more to say than a strategy can, and have headers.
 
 #include <chrono>
 #include <cstdint>

@@ -79,7 +79,9 @@ private:
 
     void arrive(const arrival& request) {
         ledger_.arrived(request);
-        if (links_.too_heavy_for(request.weight) != nullptr) return ledger_.refused_for_good();
+        if (links_.too_heavy_for(request.weight, plan_.load.keys[request.key]) != nullptr) {
+            return ledger_.refused_for_good();
+        }
         if (idle_.empty()) idle_.push_back(&clients_.emplace_back());
         client& who = *idle_.back();
         idle_.pop_back();
