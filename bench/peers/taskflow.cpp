@@ -5,8 +5,8 @@
 #include <functional>
 #include <numeric>
 #include <optional>
-#include <vector>
 #include <taskflow/taskflow.hpp>
+#include <vector>
 // The algorithms need taskflow.hpp first.
 #include <taskflow/algorithm/for_each.hpp>
 #include <taskflow/algorithm/reduce.hpp>
@@ -139,7 +139,8 @@ const enrolment enrolled(
         {workload::parallel_reduce, "reduce_by_index", loop_reduce<pool>},
         {workload::wavefront, "Taskflow", graph_nodes<task_graph, graph_shape::wavefront>},
         {workload::chain, "Taskflow", graph_nodes<task_graph, graph_shape::chain>},
-        {workload::fresh_wavefront, "Taskflow", graph_nodes<task_graph, graph_shape::fresh_wavefront>},
+        {workload::fresh_wavefront, "Taskflow",
+         graph_nodes<task_graph, graph_shape::fresh_wavefront>},
         {workload::fan_out, "TaskGroup", one_producer<group>},
         {workload::gated_fan_out, "silent_async + semaphore", one_producer<gate>},
         {workload::sized_tasks, "silent_async + semaphore", one_producer<gate>},
