@@ -3,8 +3,8 @@
 # page and heading. It passes by exiting with 0.
 
 function(add_example name page line code)
-    # The adapters' libraries are the host's, and ThreadSanitizer cannot see into oneTBB.
-    if((code MATCHES "<tollgate/(asio|tbb).hpp>" AND CMAKE_CROSSCOMPILING)
+    # These other libraries are the host's, and ThreadSanitizer cannot see into oneTBB.
+    if((code MATCHES "<tollgate/(asio|tbb).hpp>|<zlib.h>" AND CMAKE_CROSSCOMPILING)
        OR (code MATCHES "<tollgate/tbb.hpp>" AND TOLLGATE_SANITIZE MATCHES "thread"))
         return()
     endif()
@@ -23,6 +23,9 @@ function(add_example name page line code)
     elseif(code MATCHES "<tollgate/tbb.hpp>")
         find_package(TBB REQUIRED)
         target_link_libraries(example-${name} PRIVATE TBB::tbb)
+    elseif(code MATCHES "<zlib.h>")
+        find_package(ZLIB REQUIRED)
+        target_link_libraries(example-${name} PRIVATE ZLIB::ZLIB)
     endif()
     tollgate_strict(example-${name})
     add_test(NAME example.${name} COMMAND example-${name})
