@@ -29,6 +29,8 @@ add_library(tollgate
     flow/graph_tickets.cpp
     flow/numeric.cpp
     flow/pipeline.cpp
+    flow/pipeline_carriers.cpp
+    flow/pipeline_coroutines.cpp
     flow/race.cpp
     flow/retry.cpp
     flow/sort.cpp

@@ -21,9 +21,9 @@ namespace tollgate {
 /// What a channel can carry. If moving it can throw, there must be a way to leave it with a sender
 /// whose send fails: by moving it back, or by sending a copy.
 template <class T>
-concept channel_item =
-    std::is_object_v<T> && !std::is_const_v<T> && std::move_constructible<T> &&
-    (std::is_nothrow_move_constructible_v<T> || std::movable<T> || std::copy_constructible<T>);
+concept channel_item = std::is_object_v<T> && !std::is_const_v<T> && std::move_constructible<T> &&
+                       (std::is_nothrow_move_constructible_v<T> ||
+                        std::is_nothrow_move_assignable_v<T> || std::copy_constructible<T>);
 
 /// A bounded first-in, first-out queue between any number of threads, tasks and coroutines.
 ///

@@ -213,6 +213,9 @@ bool has_passed_item(refusal verdict, bool may_fail) {
     // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): see "Lifetime" above
     const std::shared_ptr<channel_core> core = shared;
     const either_stop either(stop, this_task::stop_token());
+    // The other side is probably a task, which in a pool that cannot grow may not have started.
+    reliance on_others;
+    if (const worker* self = worker::current()) on_others.begin(self->home());
     return sleep_in_queue(core->terms_for(own, until, either.view()));
 }
 

@@ -29,7 +29,6 @@
 #include <utility>
 #include <vector>
 
-#include "flow/escort.hpp"
 #include "flow/graph_core.hpp"
 #include "sync/either_stop.hpp"
 #include "sync/spin_lock.hpp"
@@ -81,8 +80,27 @@ private:
 
     /// What a thread has found to do, once the lock is free.
     struct to_do {
-        lane* to_ask = nullptr;
+        lane* to_ask = nullptr;  // in the order they were listed, which at the start is best first
+        lane* last_to_ask = nullptr;
         std::shared_ptr<withdrawal> to_withdraw{};
+    };
+
+    /// Unlike a drop handler, a plain task's step is told of a refusal after the group has reported
+    /// it, with the limiter's explanation.
+    struct ticket final : task_record {
+        ticket(graph_tickets& run, lane& own) noexcept
+            : task_record(end_wait, kind::plain), run(run), own(own) {}
+
+        static void end_wait(task_record& record, refusal reason) {
+            const std::unique_ptr<ticket, recycle> self(static_cast<ticket*>(&record));
+            if (reason == refusal::none) return self->run.use_ticket(self->own);
+            to_do work;
+            self->run.lose_ticket(self->own, std::nullopt, reason, work);
+            self->run.see_to(work);
+        }
+
+        graph_tickets& run;
+        lane& own;
     };
 
     static bool are_alike(const request& one, const request& other) noexcept {
@@ -133,7 +151,10 @@ private:
     }
     static void list(lane& own, to_do& work) noexcept {
         own.is_busy = !own.ready.empty();
-        if (own.is_busy) own.next_to_ask = std::exchange(work.to_ask, &own);
+        if (!own.is_busy) return;
+        own.next_to_ask = nullptr;
+        (work.to_ask != nullptr ? work.last_to_ask->next_to_ask : work.to_ask) = &own;
+        work.last_to_ask = &own;
     }
 
     void make_ready(std::uint32_t place, to_do& work) noexcept {
@@ -171,22 +192,12 @@ private:
                 wanted.stop = way_out->either.view();
             }
             if (!begin_ticket(own, place, way_out, work)) return;
-            const auto on_loss = [this, &own] {
-                to_do next;
-                lose_ticket(own, false, next);
-                see_to(next);
-            };
-            const auto body = [this, &own](auto& escorted) {
-                escorted.dismiss();
-                use_ticket(own);
-            };
-            if (!spawn_escorted(tasks_, wanted, on_loss, body)) lose_ticket(own, false, work);
+            const auto make = [&]() -> task_record* { return make_recycled<ticket>(*this, own); };
+            const refusal verdict = home_.spawn(wanted, {}, make);
+            if (verdict != refusal::none) lose_ticket(own, place, verdict, work);
         } catch (...) {
             home_.fail(std::current_exception());
-            guard.lock();
-            own.asked_for = place;
-            guard.unlock();
-            lose_ticket(own, true, work);
+            lose_ticket(own, place, refusal::shed, work);
         }
     }
 
@@ -205,20 +216,22 @@ private:
         return true;
     }
 
-    /// The ticket will not be admitted. Unless it was stopped, the group has the error.
-    void lose_ticket(lane& own, bool has_thrown, to_do& work) noexcept {
+    /// The ticket will not be admitted. Unless `reason` is `cancelled`, the group has the error.
+    /// `known` is its node, for one that the lane may not have heard of.
+    void lose_ticket(lane& own, std::optional<std::uint32_t> known, refusal reason,
+                     to_do& work) noexcept {
         const bool is_cancelled = home_.check_cancelled();
         std::shared_ptr<withdrawal> spent;
         const std::lock_guard guard(lock_);
         spent = std::move(own.way_out);
-        const std::uint32_t place = *std::exchange(own.asked_for, std::nullopt);
-        const bool was_withdrawn = std::exchange(own.is_withdrawing, false);
+        const std::uint32_t place = known ? *known : *own.asked_for;
+        own.asked_for.reset();
         const bool is_stopped = is_cancelled || request_at(place).stop.stop_requested();
         has_stopped_a_node_ = has_stopped_a_node_ || is_stopped;
-        if (has_thrown || !(is_stopped || was_withdrawn)) {
+        if (reason != refusal::cancelled) {
             nodes_.mark_failed(place);
         } else if (!is_stopped) {
-            push(own, place);
+            push(own, place);  // it was withdrawn
         }
         if (!is_cancelled) list(own, work);
     }

@@ -119,6 +119,37 @@ TEST_CASE("a failed allocation in a loop gives the whole result or none") {
     });
 }
 
+TEST_CASE("a failed allocation in a pipeline or a graph leaves no gap, and loses no permit") {
+    sweep([](scheduler& pool, ledger& book) {
+        pool.run([&] {
+            const std::array items{0, 1, 2, 3, 4, 5};
+            int next = 0;
+            const auto later = [](int item) -> task<int> { co_return item; };
+            const auto in_turn = in_order([&](int item) { next += item == next % 6 ? 1 : 100; });
+            try {
+                pipeline(4, items, stage(2, std::identity()), in_turn);
+                pipeline(4, items, stage(book.api, later), in_turn);
+            } catch (const std::bad_alloc&) {
+                CHECK(next <= 12);
+                throw;
+            }
+            CHECK(next == 12);
+        });
+    });
+    sweep([](scheduler& pool, ledger& book) {
+        std::atomic<int> calls{0};
+        graph work;
+        const graph::node last = work.add([&] { ++calls; });
+        for (const char* label : {"a", "b"})
+            last.after(work.add({.label = label}, [&] { ++calls; }));
+        pool.run([&] {
+            work.run(2);
+            work.run(book.api);
+        });
+        CHECK(calls == 6);
+    });
+}
+
 TEST_CASE("a failed allocation while errors are collected still reports an error") {
     sweep([](scheduler& pool, ledger& book) {
         struct plain_error : std::exception {};

@@ -231,6 +231,23 @@ POOL_TEST("each item crosses a channel once, among threads, tasks and coroutines
     }
 }
 
+POOL_TEST("two plain tasks share a channel, even if they must share a thread", pools::all) {
+    for (const int capacity : {0, 1}) {
+        channel<int> numbers(capacity);
+        int sum = 0;
+        task_group group(pool);
+        group.spawn([&] {
+            for (int i = 1; i <= 5; ++i) numbers.send(i);
+            numbers.close();
+        });
+        group.spawn([&] {
+            for (const int each : numbers) sum += each;
+        });
+        CHECK(group.wait());
+        CHECK(sum == 15);
+    }
+}
+
 POOL_TEST("cancellation ends a wait at a channel, and is not taken for a close", pools::growing) {
     channel<int> empty(1);
     channel<int> nobody(0);

@@ -176,6 +176,31 @@ TEST_CASE("a node that is refused fails, and one that is stopped is skipped") {
     CHECK(work.skipped() == std::vector{stopped});
 }
 
+TEST_CASE("a node that is refused while it is queued fails") {
+    const limiter gate = limiter::fixed(1);
+    graph work;
+    work.add([&] {
+        await_waiting(gate, 1);
+        gate.close();
+    });
+    const graph::node queued = work.add(do_nothing);
+    CHECK(refusal_thrown_by([&] { work.run(gate); }) == refusal::closed);
+    CHECK(work.failed() == std::vector{queued});
+}
+
+TEST_CASE("at a keyed limiter, the key with the longest path asks first") {
+    std::string order;
+    graph work;
+    const auto add = [&](const char* key) {
+        return work.add({.key = key}, [&order, key] { order += key; });
+    };
+    add("b");
+    add("a").after(add("a"));
+    add("c");
+    work.run(limiter::parse("per-key:1+fixed:1"));
+    CHECK(order.front() == 'a');
+}
+
 POOL_TEST("cancellation reaches a graph's running and waiting nodes", pools::all) {
     with_each_limit(1, [&](const flow_limit& limit) {
         const std::stop_source stop;

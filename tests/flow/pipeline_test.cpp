@@ -32,17 +32,17 @@ POOL_TEST("a pipeline keeps its window, each stage's limit and the order", pools
         with_each_limit(2, [&](const flow_limit& width) {
             gauge inside;
             gauge plain;
-            gauge suspended;
+            gauge sleeping;
             std::vector<int> results;
             const auto enter = [&](int item) {
                 inside.enter();
                 return std::make_unique<int>(item);
             };
-            const auto wait = [&](std::unique_ptr<int> item) -> task<std::string> {
-                suspended.enter();
-                if (*item % 16 == 0) co_await sleep_for(50us);
-                suspended.leave();
-                co_return std::to_string(*item);
+            const auto wait = [&](std::unique_ptr<int> item) {
+                sleeping.enter();
+                if (*item % 16 == 0) std::this_thread::sleep_for(50us);
+                sleeping.leave();
+                return std::to_string(*item);
             };
             pool.run([&] {
                 pipeline(window, input | std::views::transform(enter),
@@ -55,8 +55,28 @@ POOL_TEST("a pipeline keeps its window, each stage's limit and the order", pools
             CHECK(results == input);
             CHECK(inside.peak() <= 6);
             CHECK(plain.peak() <= 2);
-            CHECK(suspended.peak() <= 3);
+            CHECK(sleeping.peak() <= 3);
         });
+    });
+}
+
+POOL_TEST("a coroutine keeps its place in a stage until it ends", pools::all) {
+    with_each_limit(3, [&](const flow_limit& width) {
+        gauge suspended;
+        std::vector<int> results;
+        const auto wait = [&](int item) -> task<std::unique_ptr<int>> {
+            suspended.enter();
+            co_await sleep_for(item % 8 * 20us);
+            suspended.leave();
+            co_return std::make_unique<int>(item);
+        };
+        const auto keep = [&](std::unique_ptr<int> item) -> task<> {
+            co_await sleep_for(1us);
+            results.push_back(*item);
+        };
+        pool.run([&] { pipeline(16, numbers_below(40), stage(width, wait), in_order(keep)); });
+        CHECK(results == numbers_below(40));
+        CHECK(suspended.peak() <= 3);
     });
 }
 
@@ -217,10 +237,11 @@ TEST_CASE("a source that throws, or a closed limiter, ends even a pipeline that 
     CHECK(refusal_thrown_by([&] { pipeline(4, carry_on, broken, ignore); }) == refusal::cancelled);
 
     const limiter gate = limiter::fixed(1);
-    std::atomic<int> read{0};
-    CHECK(refusal_thrown_by([&] {
-              pipeline(4, carry_on, counting_up(read), stage(gate, [&](int) { gate.close(); }));
-          }) == refusal::closed);
+    gate.close();
+    channel<int> idle(1);
+    idle.send(1);
+    CHECK(refusal_thrown_by([&] { pipeline(4, carry_on, idle, stage(gate, [](int) {})); }) ==
+          refusal::closed);
 }
 
 POOL_TEST("cancellation reaches a pipeline's source, its calls and its queues", pools::growing) {
@@ -274,6 +295,51 @@ POOL_TEST("a pipeline borrows the permit of the task that runs it", pools::all) 
     CHECK(all_permits_are_back(gate));
 }
 
+POOL_TEST("a stage borrows its item's permit of the window", pools::all) {
+    const limiter gate = limiter::fixed(2);
+    std::atomic<int> calls{0};
+    const auto count = [&](int) { ++calls; };
+    const auto nest = [&](int) { for_each(numbers_below(1), gate, count); };
+    pool.run([&] {
+        pipeline(gate, numbers_below(20), stage(2, nest), stage(gate, count), in_order(nest));
+    });
+    CHECK(calls == 60);
+    CHECK(all_permits_are_back(gate));
+}
+
+POOL_TEST("a pipeline that could never be admitted says so", pools::all) {
+    const limiter gate = limiter::fixed(1);
+    const auto ignore = stage(gate, [](int) {});
+    task_group group(pool, gate);
+    group.spawn([&] { pipeline(4, {.lend = false}, numbers_below(9), ignore, ignore); });
+    CHECK(refusal_thrown_by([&] { group.wait(); }) == refusal::would_deadlock);
+
+    // The first item cannot borrow, and the second holds the other permit as it waits its turn.
+    const limiter window = limiter::fixed(2);
+    event is_behind;
+    const auto nest = [&](int item) -> task<> {
+        if (item == 1) co_return is_behind.set();
+        while (!is_behind.is_set()) co_await sleep_for(100us);
+        co_await async_for_each(numbers_below(1), window, [](int) {}, {.lend = false});
+    };
+    CHECK(refusal_thrown_by([&] {
+              pool.run([&] {
+                  pipeline(window, numbers_below(2), stage(2, nest), in_order([](int) {}));
+              });
+          }) == refusal::would_deadlock);
+}
+
+TEST_CASE("an idle source holds no permit of a shared window") {
+    const limiter window = limiter::fixed(1);
+    channel<int> between(1);
+    std::vector<int> results;
+    sleeper second([&] { pipeline(window, between, collect_in(results)); });
+    pipeline(window, numbers_below(1), stage(1, [&](int item) { between.send(item); }));
+    between.close();
+    second.join();
+    CHECK(results == numbers_below(1));
+}
+
 POOL_TEST("coroutines await pipelines on no thread", pools::all) {
     const limiter shared = limiter::fixed(2);
     std::atomic<int> sum{0};
@@ -292,12 +358,9 @@ POOL_TEST("coroutines await pipelines on no thread", pools::all) {
 
 TEST_CASE("a pipeline's limits are checked") {
     const auto ignore = [](int) {};
-    const limiter gate = limiter::fixed(4);
     CHECK_THROWS_AS(pipeline(0, numbers_below(1), stage(1, ignore)), std::invalid_argument);
     CHECK_THROWS_WITH_AS(pipeline(1, numbers_below(1), stage(-3, ignore)), doctest::Contains("-3"),
                          std::invalid_argument);
-    CHECK_THROWS_WITH_AS(pipeline(gate, numbers_below(1), stage(gate, ignore)),
-                         doctest::Contains("same limiter"), std::invalid_argument);
 }
 
 }  // namespace

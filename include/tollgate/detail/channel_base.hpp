@@ -67,18 +67,19 @@ struct cargo<T, false> : cargo<std::unique_ptr<T>> {
             : value_(value), box_(std::make_unique<T>(static_cast<source>(value))) {}
         parcel(const parcel&) = delete;
         parcel& operator=(const parcel&) = delete;
-        ~parcel() noexcept(false) { settle(false); }  // for a wait that throws
+        ~parcel() { settle(false); }  // for a wait that throws
 
         [[nodiscard]] std::unique_ptr<T>* get() noexcept { return &box_; }
-        bool settle(bool is_sent) {
-            if constexpr (std::movable<T>) {
+        bool settle(bool is_sent) noexcept {
+            if constexpr (can_go_back) {
                 if (const std::unique_ptr<T> unsent = std::move(box_)) value_ = std::move(*unsent);
             }
             return is_sent;
         }
 
     private:
-        using source = std::conditional_t<std::movable<T>, T&&, const T&>;
+        static constexpr bool can_go_back = std::is_nothrow_move_assignable_v<T>;
+        using source = std::conditional_t<can_go_back, T&&, const T&>;
 
         T& value_;
         std::unique_ptr<T> box_;

@@ -1,7 +1,7 @@
 #pragma once
 
 // Turns a pipeline's source and stages into plain records, so that everything about who runs what,
-// and when, is compiled once: see scheduler/flow/pipeline.cpp.
+// and when, is compiled once: see scheduler/flow/pipeline_run.hpp.
 
 #include <array>
 #include <concepts>
@@ -17,13 +17,10 @@
 
 #include <tollgate/algorithm.hpp>
 #include <tollgate/detail/flow_limit.hpp>
-#include <tollgate/detail/function_ref.hpp>
 
 TOLLGATE_TEMPLATES_BEGIN
 
 namespace tollgate::detail {
-
-using request_user = function_ref<void(const request_view&)>;
 
 /// The source, or a stage. A call reads the item at `in`, which the source ignores, and makes the
 /// next at `out`. It gives false to drop the item, or from the source to say that it has ended.
@@ -33,7 +30,7 @@ struct pipeline_step {
     task<bool> (*start)(void* self, void* in, void* out) = nullptr;  ///< In place of `call`.
 
     /// What a stage asks of its limit for its input, or the source of the window for its output.
-    void (*describe)(void* self, const void* item, request_user use) = nullptr;
+    request (*describe)(void* self, void* item) = nullptr;
 
     // Of the output. With no `destroy` there is none, and the input goes on.
     void (*destroy)(void* item) noexcept = nullptr;
@@ -63,9 +60,9 @@ struct carried {
     }
 
     template <class Owner>
-    static void describe(void* self, const void* place, request_user use) {
-        const auto& seen = at(const_cast<void*>(place)).item;
-        use(std::invoke(static_cast<Owner*>(self)->describe, seen));
+    static request describe(void* self, void* place) {
+        const auto& seen = at(place).item;
+        return copy_of(std::invoke(static_cast<Owner*>(self)->describe, seen));
     }
     template <class Owner>
     static void make_described_in(pipeline_step& step) noexcept {
