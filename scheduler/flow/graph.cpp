@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "flow/endless_backlog.hpp"
 #include "flow/graph_core.hpp"
 #include "limit/gate.hpp"
 
@@ -129,8 +130,6 @@ namespace {
 
 std::unique_ptr<graph_run> make_graph_run(graph_core& nodes, const flow_limit& limit,
                                           group_options options) {
-    // It never fills, so a spawn never waits. The nodes bound what is in it.
-    constexpr std::int64_t endless_backlog = std::int64_t{1} << 40;
     if (options.backlog >= 0) options.backlog = endless_backlog;  // a negative one is an error
     return nodes.is_uniform() && !limit.gate()
                ? run_with_runners(nodes, limit.number(), options)

@@ -39,14 +39,12 @@ task<> pipeline_run::async_call(item& mine) {
 void pipeline_run::fail(item& mine) noexcept {
     frame::current()->discount();
     home_.fail(std::current_exception());
-    mine.is_dropped = true;
-    discard_value(mine);
+    drop(mine);
 }
 
 void pipeline_run::skip(item& mine) noexcept {
     cut_short(refusal::cancelled);
-    mine.is_dropped = true;
-    discard_value(mine);
+    drop(mine);
 }
 
 void pipeline_run::cut_short(refusal reason) noexcept {

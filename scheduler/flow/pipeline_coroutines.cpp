@@ -5,17 +5,22 @@
 //       a group at the window   a coroutine for each item, which holds its permit until it leaves
 //         a group at a stage    one task, which makes one call
 //
-// So rates, reports, loans and the search for deadlocks are exactly those of nested groups. A
-// single group for each stage would be cheaper, but a call in it would not descend from its item,
-// and so could never borrow that item's permit.
+// So rates, reports, loans and the search for deadlocks are exactly those of nested groups.
+//
+// A group for each call costs some microseconds, and all that it buys is that the call descends
+// from its item. If the window is a number and the caller is under no limit, there is no permit to
+// lend and none that a deadlock could pass through. Each stage then has one group for all its
+// calls.
 //
 // A stage whose limit is a number needs no group, only its station, where the coroutine suspends.
 
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <vector>
 
+#include "flow/endless_backlog.hpp"
 #include "flow/pipeline_run.hpp"
 #include "task/access.hpp"
 #include "task/awaiters.hpp"
@@ -29,6 +34,7 @@ public:
         : pipeline_run(steps, options),
           window_(steps.front().limit->to_limiter()),
           window_gate_(*access::gate_of(window_)),
+          shares_groups_(!steps.front().limit->gate() && !is_caller_limited()),
           nested_{.lend = options.lend, .where = options.where} {
         for (const pipeline_step& step : steps) {
             gates_.push_back(is_gated(step) ? std::optional(step.limit->to_limiter())
@@ -37,12 +43,35 @@ public:
     }
 
     task_group& start() override {
-        tasks_.spawn([this] { return read_all(); }, {}, call_site());
+        tasks_.spawn([this] { return run_all(); }, {}, call_site());
         return tasks_;
     }
 
 private:
+    [[nodiscard]] static bool is_caller_limited() noexcept {
+        const frame* const caller = frame::current();
+        return caller != nullptr && caller->is_limited();
+    }
+
     // The source.
+
+    task<> run_all() {
+        std::vector<std::optional<task_group>> stages(steps_.size());
+        for (std::size_t at = 1; shares_groups_ && at < steps_.size(); ++at) {
+            if (!gates_[at]) continue;
+            group_options options = nested_;
+            options.backlog = endless_backlog;
+            options.on_error = [this, at](const std::exception_ptr& error) {
+                fail_request(*gates_[at], error);
+            };
+            access::group_of(stages[at].emplace(*gates_[at], options)).adopt_float_modes();
+        }
+        shared_groups_ = stages;
+        co_await read_all();
+        for (std::optional<task_group>& each : stages) {
+            if (each) co_await each->async_wait();
+        }
+    }
 
     task<> read_all() {
         task_group items(window_, nested_);
@@ -60,7 +89,7 @@ private:
                 goes_on = !next->is_dropped;
                 if (goes_on) co_await send_off(items, next);
             } catch (...) {
-                fail_request(window_);
+                fail_request(window_, std::current_exception());
                 goes_on = next != nullptr && !next->is_dropped;  // only that item is lost
             }
             if (next != nullptr) destroy(*next);
@@ -113,12 +142,12 @@ private:
         return step.describe != nullptr ? step.describe(step.self, mine.value) : request();
     }
 
-    /// In a handler. Once a limiter is closed, even a pipeline that keeps going would only read
+    /// Once a limiter is closed, even a pipeline that keeps going would only read
     /// items to lose them.
-    void fail_request(const limiter& gate) noexcept {
+    void fail_request(const limiter& gate, const std::exception_ptr& error) noexcept {
         const bool is_closed = gate.closed();
         if (is_closed) cut_short(refusal::closed);
-        home_.fail(std::current_exception());
+        home_.fail(error);
         if (is_closed) home_.cancel();
     }
 
@@ -131,7 +160,10 @@ private:
             station_awaiter turn(*this, mine);
             co_await turn;
             try {
-                if (gates_[mine.step] && is_live(mine)) {
+                if (shared_groups_[mine.step] && is_live(mine)) {
+                    shared_call stay(*this, mine);
+                    co_await stay;
+                } else if (gates_[mine.step] && is_live(mine)) {
                     co_await call_at_gate(mine, *gates_[mine.step]);
                 } else if (step.call != nullptr) {
                     call(mine);
@@ -170,12 +202,78 @@ private:
             }
             co_await stay.async_wait();
         } catch (...) {
-            fail_request(gate);
-            mine.is_dropped = true;
-            discard_value(mine);
+            fail_request(gate, std::current_exception());
+            drop(mine);
         }
         if (!has_ended && !mine.is_dropped) skip(mine);
     }
+
+    /// A call as a task of its stage's shared group, which wakes the item when it is over.
+    class shared_call final : public native_awaiter, private task_record {
+    public:
+        shared_call(pipeline_coroutines& run, item& mine)
+            : task_record(end_wait, kind::plain),
+              run_(run),
+              mine_(mine),
+              tasks_(access::group_of(*run.shared_groups_[mine.step])),
+              wanted_(run.request_for(mine)) {}
+
+        static bool await_ready() noexcept { return false; }
+        void await_suspend(promise_core& waiting) noexcept {
+            mine_.sleeper = &driver::of(waiting);
+            reliance_.begin(mine_.sleeper->home());
+            mine_.sleeper->suspend(waiting.self);
+            try {
+                const auto make = [this]() -> task_record* { return this; };
+                if (tasks_.spawn(wanted_, {}, make) == refusal::none) return;
+                run_.skip(mine_);
+            } catch (...) {
+                tasks_.fail(std::current_exception());
+                drop(mine_);
+            }
+            waiting.driver->resume_at_once();
+        }
+        static void await_resume() noexcept {}
+
+    private:
+        /// The group has reported any refusal but a cancellation.
+        static void end_wait(task_record& record, refusal reason) {
+            auto& self = static_cast<shared_call&>(record);
+            if (reason != refusal::none) {
+                reason == refusal::cancelled ? self.run_.skip(self.mine_) : drop(self.mine_);
+            } else if (self.run_.steps_[self.mine_.step].call != nullptr) {
+                self.run_.call(self.mine_);
+            } else {
+                try {
+                    return continue_as(task_access::release(self.call_later()), {});
+                } catch (...) {
+                    self.run_.fail(self.mine_);
+                }
+            }
+            self.finish();
+        }
+
+        task<> call_later() {
+            try {
+                co_await run_.async_call(mine_);
+            } catch (...) {
+                run_.fail(mine_);
+            }
+            finish();
+        }
+
+        /// The permit first, so that the item is this worker's newest job and goes on next.
+        void finish() noexcept {
+            tasks_.release(frame::current()->exchange_permit({}));
+            mine_.sleeper->wake_as_last_child();
+        }
+
+        pipeline_coroutines& run_;
+        item& mine_;
+        group& tasks_;
+        const tollgate::request wanted_;
+        reliance reliance_;
+    };
 
     // Stations.
 
@@ -241,9 +339,11 @@ private:
 
     const limiter window_;
     gate& window_gate_;
+    const bool shares_groups_;
     const group_options nested_;
-    std::vector<std::optional<limiter>> gates_;  // by step
-    std::uint64_t numbered_ = 0;                 // the reader's
+    std::span<std::optional<task_group>> shared_groups_;  // by step; in run_all()
+    std::vector<std::optional<limiter>> gates_;           // by step
+    std::uint64_t numbered_ = 0;                          // the reader's
 
     alignas(cache_line) spin_lock lock_;
     bool is_abandoned_ = false;

@@ -76,6 +76,10 @@ protected:
     /// The first reason is the one that is thrown.
     void cut_short(refusal reason) noexcept;
 
+    static void drop(item& mine) noexcept {
+        mine.is_dropped = true;
+        discard_value(mine);
+    }
     static void discard_value(item& mine) noexcept {
         if (mine.value != nullptr) mine.destroy(std::exchange(mine.value, nullptr));
     }

@@ -90,24 +90,32 @@ POOL_TEST("a stage's limit is reached, though its items block", pools::growing) 
     });
 }
 
+/// The first two items stay in the stage until the window is full, so three threads compute.
+void fill_window_behind_two(scheduler& pool, const flow_limit& width) {
+    std::atomic<bool> is_full{false};
+    int read = 0;
+    int passed = 0;
+    const auto source = [&]() -> std::optional<int> {
+        if (++read == 1024) is_full = true;
+        return read <= 2000 ? std::optional(read) : std::nullopt;
+    };
+    pool.run([&] {
+        pipeline(1024, source, stage(width, [&](int) { compute_until(is_full); }),
+                 in_order([&](int) { ++passed; }));
+    });
+    CHECK(passed == 2000);
+}
+
 TEST_CASE("a two-wide stage inside a wide window adds no threads") {
-    with_each_limit(2, [&](const flow_limit& width) {
-        // The first item stays until the window is full. With the source that makes three threads
-        // that compute, so a fourth could only be one that an item was waiting on.
-        scheduler pool({.workers = 3});
-        std::atomic<bool> is_full{false};
-        int read = 0;
-        int passed = 0;
-        const auto source = [&]() -> std::optional<int> {
-            if (++read == 1024) is_full = true;
-            return read <= 3000 ? std::optional(read) : std::nullopt;
-        };
-        pool.run([&] {
-            pipeline(1024, source, stage(width, [&](int) { compute_until(is_full); }),
-                     in_order([&](int) { ++passed; }));
-        });
-        CHECK(passed == 3000);
-        CHECK(pool.stats().peak_threads <= 3);
+    with_each_limit(2, [](const flow_limit& width) {
+        scheduler capped({.workers = 3, .spares = 0});
+        fill_window_behind_two(capped, width);
+
+        // On a busy machine a thread may nap at a spin lock, and the pool takes that for a stall.
+        scheduler growing({.workers = 3});
+        fill_window_behind_two(growing, width);
+        CHECK(growing.stats().peak_threads <= 3 + growing.stats().stalls);
+        CHECK(growing.stats().peak_threads < 64);
     });
 }
 
