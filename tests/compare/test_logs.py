@@ -217,6 +217,17 @@ class OddLines(LogTest):
         found = self.read('{"level":"info"}\n' * 500 + '{"arrival":0,"duration":1}\n')["trace"]
         self.assertEqual((found["requests"], found["skipped_lines"]), (1, 500))
 
+    def test_a_log_to_which_the_request_time_was_added(self):
+        text = "".join(busy_nginx_log())
+        found = self.read(combined(1000 * EPOCH, "") * 20_000 + text)
+        self.assertEqual(found["results"], self.read(text)["results"])
+        self.assertEqual(found["trace"]["skipped_lines"], 20_000)
+
+    def test_an_odd_line_is_quoted_as_utf_8(self):
+        path = self.file(b"caf\xe9\n" + "".join(busy_nginx_log()).encode())
+        output(WORDS, "--report", self.folder / "page.html", "--trace", path)
+        self.assertIn("caf\ufffd", (self.folder / "page.html").read_bytes().decode())
+
     def test_an_odd_line_stays_text(self):
         page = self.folder / "page.html"
         text = output(WORDS, "--report", page, "--trace", "-",

@@ -1,6 +1,7 @@
 #include "units.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cctype>
@@ -100,8 +101,11 @@ bool equal_but_for_case(std::string_view one, std::string_view other) noexcept {
 }
 
 std::string printable(std::string_view text, std::size_t longest) {
-    std::string shown =
-        text.size() > longest ? fmt::format("{:.{}}...", text, longest) : std::string(text);
+    using nlohmann::json;
+    const json cut = std::string(text.substr(0, longest)) + (text.size() > longest ? "..." : "");
+    // Writing it as JSON replaces the bytes that are not UTF-8.
+    auto shown =
+        json::parse(cut.dump(-1, ' ', false, json::error_handler_t::replace)).get<std::string>();
     std::ranges::replace_if(shown, [](unsigned char each) { return std::iscntrl(each); }, ' ');
     return shown;
 }

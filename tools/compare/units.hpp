@@ -42,7 +42,8 @@ inline constexpr nanos longest_time = std::chrono::years(10);
 [[nodiscard]] std::string lower_case(std::string_view text);
 [[nodiscard]] bool equal_but_for_case(std::string_view one, std::string_view other) noexcept;
 
-/// For a terminal: control characters become spaces, and a long text is cut short.
+/// For a terminal: it is valid UTF-8, control characters become spaces, and a text of over
+/// `longest` bytes is cut short.
 [[nodiscard]] std::string printable(std::string_view text, std::size_t longest = 120);
 
 }  // namespace tollgate::compare

@@ -17,31 +17,61 @@ log_writer writer_of(std::string_view request_time) {
                                                             : log_writer::nginx;
 }
 
-/// The common format and those that extend it, each with and without the request time.
-std::vector<log_format> combined_formats() {
+/// A format, and the same with no request time at its end.
+struct known_format {
+    log_format timed;
+    log_format untimed;
+};
+
+/// The common format and those that extend it.
+std::vector<known_format> combined_formats() {
     const std::string common =
         R"($remote_addr $remote_ident $remote_user [$time_local] "$request" $status $body_bytes_sent)";
     const std::string combined = common + R"( "$http_referer" "$http_user_agent")";
     const std::string forwarded = combined + R"( "$http_x_forwarded_for")";
-    std::vector<log_format> all;
+    std::vector<known_format> all;
     // The first that fits is taken, and without the prefix a virtual host passes for the client.
     for (const char* prefix : {"$host:$server_port ", ""}) {
         for (const char* time : {" $request_time", R"( "$request_time")", " rt=$request_time",
-                                 " request_time=$request_time", ""}) {
+                                 " request_time=$request_time"}) {
             for (const std::string& middle : {combined, forwarded, common}) {
-                all.emplace_back(prefix + middle + time);
+                all.push_back({log_format(prefix + middle + time), log_format(prefix + middle)});
             }
         }
     }
     return all;
 }
 
+struct best_fit {
+    const known_format* format = nullptr;
+    std::vector<std::string_view> last_fields{};  ///< Of the lines that fit it.
+};
+
+best_fit fit(const std::vector<std::string_view>& lines, log_format known_format::* version) {
+    static const std::vector<known_format> formats = combined_formats();
+    best_fit best;
+    for (const known_format& format : formats) {
+        best_fit found{&format};
+        std::vector<std::string_view> values;
+        for (const std::string_view line : lines) {
+            if ((format.*version).match(line, values)) found.last_fields.push_back(values.back());
+        }
+        if (found.last_fields.size() > best.last_fields.size()) best = std::move(found);
+    }
+    return best;
+}
+
+/// What the last field showed of a log that was recognised.
+struct recognition {
+    log_writer writer;
+    log_format untimed;
+};
+
 class access_log final : public log_file {
 public:
-    /// `writer` is what the last field showed, if the format was recognised and has a request time.
-    access_log(const text_file& text, log_format format, std::optional<log_writer> writer,
+    access_log(const text_file& text, log_format format, std::optional<recognition> known,
                const column_choice& wanted)
-        : log_file(text), format_(std::move(format)), writer_(writer) {
+        : log_file(text), format_(std::move(format)), known_(std::move(known)) {
         const std::vector<std::string>& variables = format_.variables();
         for (const column::role role : column::roles) {
             if (!wanted.needs(role)) continue;
@@ -53,9 +83,9 @@ public:
             places_.emplace_back(role, found - variables.begin());
             layout_.titles[role] = std::move(name);
         }
-        const bool is_apache = writer == log_writer::apache;
+        const bool is_apache = known_ && known_->writer == log_writer::apache;
         layout_.format = "access log";
-        if (writer) layout_.format = is_apache ? "Apache log" : "nginx log";
+        if (known_) layout_.format = is_apache ? "Apache log" : "nginx log";
         // With no time taken to subtract, a stamp is the best that is known of the start.
         layout_.stamps_ends = !is_apache && is_nginx_stamp(layout_.titles[column::arrival]) &&
                               nginx_variable_for(column::duration, variables).has_value();
@@ -88,10 +118,11 @@ private:
     }
 
     bool split(std::string_view line, trace_row& cells) const override {
-        if (!format_.match(line, values_)) return false;
+        // A line from before the request time was added is no fault of the format. It has no cells.
+        if (!format_.match(line, values_)) return known_ && known_->untimed.match(line, values_);
         const std::string_view last = values_.back();
         // The other server's request time would be read a million times too long or too short.
-        if (writer_ && last != "-" && writer_of(last) != *writer_) return false;
+        if (known_ && last != "-" && writer_of(last) != known_->writer) return false;
         for (const auto& [role, place] : places_) {
             cells[role] = logged_value(role, layout_.titles[role], values_[place]);
         }
@@ -99,7 +130,7 @@ private:
     }
 
     log_format format_;
-    std::optional<log_writer> writer_;
+    std::optional<recognition> known_;
     std::vector<std::pair<column::role, std::size_t>> places_;
     mutable std::vector<std::string_view> values_;  // is kept only for its room
 };
@@ -112,29 +143,22 @@ std::unique_ptr<trace_file> open_access_log(const text_file& text, const log_for
 }
 
 std::unique_ptr<trace_file> open_combined_log(const text_file& text, const column_choice& wanted) {
-    static const std::vector<log_format> formats = combined_formats();
-    const std::vector<std::string_view> lines = text.opening();
-    const log_format* best = nullptr;
-    std::vector<std::string_view> last_fields;  // of the lines that fit it
-    for (const log_format& format : formats) {
-        std::vector<std::string_view> found;
-        std::vector<std::string_view> values;
-        for (const std::string_view line : lines) {
-            if (format.match(line, values)) found.push_back(values.back());
-        }
-        if (found.size() <= last_fields.size()) continue;
-        best = &format;
-        last_fields = std::move(found);
+    // Someone who has just added the request time has it only in the newest lines.
+    for (const auto& lines : {text.opening(), text.closing()}) {
+        auto [format, times] = fit(lines, &known_format::timed);
+        std::erase(times, "-");
+        // A client may send a user agent or a forwarding header that looks like a time.
+        const bool is_fluke =
+            format != nullptr && format->timed.is_last_quoted() && 2 * times.size() < lines.size();
+        if (times.empty() || is_fluke) continue;
+        const auto by_nginx = std::ranges::count(times, log_writer::nginx, writer_of);
+        const log_writer writer =
+            2 * by_nginx >= std::ssize(times) ? log_writer::nginx : log_writer::apache;
+        return std::make_unique<access_log>(text, format->timed,
+                                            recognition{writer, format->untimed}, wanted);
     }
-    if (best == nullptr) return nullptr;
-
-    std::erase(last_fields, "-");
-    std::optional<log_writer> writer;
-    if (best->variables().back() == "request_time" && !last_fields.empty()) {
-        const auto by_nginx = std::ranges::count(last_fields, log_writer::nginx, writer_of);
-        writer = 2 * by_nginx >= std::ssize(last_fields) ? log_writer::nginx : log_writer::apache;
-    }
-    return std::make_unique<access_log>(text, *best, writer, wanted);
+    const known_format* format = fit(text.opening(), &known_format::untimed).format;
+    return format == nullptr ? nullptr : open_access_log(text, format->untimed, wanted);
 }
 
 }  // namespace tollgate::compare

@@ -17,7 +17,8 @@ namespace tollgate::compare {
                                                           const log_format& format,
                                                           const column_choice& wanted);
 
-/// In whichever kin of the combined format fits most of the opening lines. Null if none fits any.
+/// In whichever kin of the combined format fits most of the first lines, or of the last. Null if
+/// none fits.
 [[nodiscard]] std::unique_ptr<trace_file> open_combined_log(const text_file& text,
                                                             const column_choice& wanted);
 

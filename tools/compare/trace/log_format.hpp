@@ -24,6 +24,8 @@ public:
     /// Without their `$`. Those with nothing between them cannot be parted, so they count as one.
     [[nodiscard]] const std::vector<std::string>& variables() const noexcept { return variables_; }
 
+    [[nodiscard]] bool is_last_quoted() const noexcept { return pieces_.back().is_quoted; }
+
     /// If the line fits, `values` has one for each variable.
     [[nodiscard]] bool match(std::string_view line, std::vector<std::string_view>& values) const;
 

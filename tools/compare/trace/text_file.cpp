@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <deque>
 #include <filesystem>
 #include <memory>
 #include <stdexcept>
@@ -106,6 +107,17 @@ std::vector<std::string_view> text_file::opening() const {
         if (!trimmed(*line).empty()) found.push_back(trimmed(*line));
     }
     return found;
+}
+
+std::vector<std::string_view> text_file::closing() const {
+    // The last block has only what follows the last LF.
+    const auto last_blocks = std::span(blocks_).last(std::min<std::size_t>(blocks_.size(), 2));
+    std::deque<std::string_view> found;
+    for (cursor rest(last_blocks); const auto line = rest.next();) {
+        if (!trimmed(*line).empty()) found.push_back(trimmed(*line));
+        if (std::ssize(found) > opening_lines) found.pop_front();
+    }
+    return {found.begin(), found.end()};
 }
 
 void text_file::fail(std::string_view cause) const {

@@ -53,6 +53,9 @@ public:
     /// Those of the first `opening_lines` that are not blank, trimmed.
     [[nodiscard]] std::vector<std::string_view> opening() const;
 
+    /// The same of the last lines.
+    [[nodiscard]] std::vector<std::string_view> closing() const;
+
     [[noreturn]] void fail(std::string_view cause) const;
     [[noreturn]] void fail(std::int64_t line, std::string_view cause) const;
 

@@ -7,8 +7,8 @@
 namespace tollgate::compare {
 namespace {
 
-/// A file with a wrong option is refused as soon as its unreadable lines lead by this many, or as
-/// soon as this many have held no request, and not after millions.
+/// A file with a wrong option is refused once its unreadable lines lead by this many, and not after
+/// millions.
 constexpr std::int64_t hopeless_lead = 100'000;
 
 /// A log that is truncated while its server writes on starts with NULs, and files that are joined
@@ -47,11 +47,12 @@ odd_lines log_file::each_row(const row_visitor& visit) const {
             });
             continue;
         }
-        const column::role needed =
-            cells[column::arrival].empty() ? column::arrival : column::duration;
-        if (cells[needed].empty() && !layout_.titles[needed].empty()) {
-            count_in(odd, [&] { return "it has no " + printable(layout_.titles[needed]); });
-            if (readable == 0 && odd.count > hopeless_lead) text_.fail(why_none_has(needed));
+        const auto lacks = [&](column::role role) {
+            return cells[role].empty() && !layout_.titles[role].empty();
+        };
+        if (lacks(column::duration) || lacks(column::arrival)) {
+            const column::role role = lacks(column::duration) ? column::duration : column::arrival;
+            count_in(odd, [&] { return "it has no " + printable(layout_.titles[role]); });
             continue;
         }
         try {
