@@ -150,6 +150,25 @@ TEST_CASE("a failed allocation in a pipeline or a graph leaves no gap, and loses
     });
 }
 
+TEST_CASE("a failed allocation in a race, a retry or an asynchronous loop leaves nothing running") {
+    sweep([](scheduler& pool, ledger& book) {
+        const std::array items{1, 2, 3};
+        const auto total = [&]() -> task<int> {
+            std::atomic<int> sum = 0;
+            const auto results = co_await async_transform(items, book.api, std::negate());
+            co_await async_for_each(results, book.api, [&](int item) { sum -= item; });
+            co_return sum.load();
+        };
+        const auto retried = [&] { return retry({.attempts = 1}, book.api, total); };
+        pool.run([&] {
+            task_group group;
+            future<std::optional<std::pair<std::size_t, int>>> later =
+                group.async([&] { return with_timeout(ages, when_any(retried(), total())); });
+            CHECK(sync_wait(later.async_get())->second == 6);
+        });
+    });
+}
+
 TEST_CASE("a failed allocation while errors are collected still reports an error") {
     sweep([](scheduler& pool, ledger& book) {
         struct plain_error : std::exception {};
