@@ -97,8 +97,8 @@ public:
         std::chrono::nanoseconds answer_time{};
 
         /// If true, a task's release() may be put off until the limiter next needs room or is
-        /// examined, and be called by that thread. It must then not call wake(). This keeps the
-        /// strategy's state on one core, which matters for tiny tasks.
+        /// examined, and be called by that thread, which speeds up tiny tasks. It is not for one
+        /// that calls wake() there or has stop tokens, and has no effect if it `learns`.
         bool defers = false;
 
         bool has_own_limits = false;  ///< It implements set_own_limit() and own_limit().

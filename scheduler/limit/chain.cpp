@@ -80,7 +80,8 @@ chain::chain(std::vector<chain_link> links, listener* woken)
         is_keyed_ |= about.keyed;
         is_timed_ |= about.timed;
         learns_ |= about.learns;
-        defers_ &= about.defers;
+        // Deferred permits would pass for load, with a link that learns or one that sheds.
+        defers_ &= about.defers && !about.learns && !options.queue;
         answer_time_ += about.answer_time;
         const auto bit = static_cast<link_set>(1U << i);
         if (about.paces) pacing_ |= bit;

@@ -12,10 +12,6 @@
 namespace tollgate::detail {
 namespace {
 
-/// A strategy that learns also reads how much is in flight, which deferred releases overstate. That
-/// is harmless only where the samples are too short to say anything about a backend.
-constexpr std::chrono::microseconds longest_deferred_hold{50};
-
 /// A producer that never finds the limit reached collects this often, so that workers find room.
 constexpr std::int64_t admissions_per_collection = (deferred_releases::capacity + 1) / 2;
 
@@ -74,7 +70,8 @@ refusal chain_policy::try_acquire(live_request& who, effort how) noexcept {
     bool has_answer = false;
     while (counter(state_).is_deserted()) {
         reply = try_unqueued(who);
-        if (!reply && collect()) reply = try_unqueued(who);
+        // A final answer must not miss permits that another thread is half way through releasing.
+        if (!reply && (how == effort::exhaustive ? flush() : collect())) reply = try_unqueued(who);
         has_answer = reply || who.refused_by != nullptr || !who.why.empty();
         if (reply || how != effort::polling || reply.retry != time_point::max()) break;
         if (!polling.again()) break;
@@ -90,6 +87,7 @@ refusal chain_policy::try_acquire(live_request& who, effort how) noexcept {
 
 /// Locks the queue, to see whether its waiters are in this request's way.
 refusal chain_policy::try_beside_queue(live_request& who) noexcept {
+    flush();
     locked_queue queue(state_);
     if (counter(state_).is_closed()) return refusal::closed;
     serve(queue);
@@ -146,19 +144,14 @@ void chain_policy::finish_work(live_request& who) noexcept {
 }
 
 void chain_policy::release(live_request& who, caching use) noexcept {
-    // A record whose release is deferred is neither read nor written here, unless a link learns.
-    const bool learns = chain_.release_needs_time();
-    if (learns && who.finished_ == time_point()) finish_work(who);
-    const bool may_defer =
-        use == caching::on && chain_.allows_deferred_release() && !is_watched() &&
-        (!learns ||
-         (who.result == outcome::success && who.finished_ - who.admitted < longest_deferred_hold));
-    if (may_defer && deferred_.put(who)) {
+    // A record whose release is deferred is neither read nor written here.
+    if (use == caching::on && chain_.allows_deferred_release() && !is_watched() &&
+        deferred_.put(who)) {
         platform::full_fence();  // pairs with serve()
         if (is_watched()) collect();
         return;
     }
-    if (learns) release_deferred();  // so that this sample has the true load
+    if (who.finished_ == time_point()) finish_work(who);
     for (live_request* each = &who; each != nullptr;) {
         live_request* const replacement = each->replacement_;
         if (replacement != nullptr) {
@@ -177,7 +170,7 @@ bool chain_policy::is_watched() const noexcept {
 }
 
 bool chain_policy::release_deferred() noexcept {
-    return chain_.allows_deferred_release() &&
+    return deferred_.has_been_used() &&
            deferred_.collect([this](std::span<live_request* const> all) { give_back(all); });
 }
 
@@ -187,15 +180,15 @@ bool chain_policy::collect() noexcept {
     return has_found;
 }
 
-void chain_policy::settle() noexcept {
-    if (!chain_.allows_deferred_release()) return;
+bool chain_policy::flush() noexcept {
+    if (!deferred_.has_been_used()) return false;
     collect();
     deferred_.await_collectors();
+    return true;
 }
 
 /// The queue must then be notified.
 void chain_policy::give_back(std::span<live_request* const> ended) noexcept {
-    for (const live_request* each : ended) each->prefetch();
     std::uint64_t requests = 0;
     std::uint64_t weight = 0;
     for (const live_request* each : ended) {

@@ -41,8 +41,12 @@ public:
     void finish_work(live_request& who) noexcept;
     void release(live_request& who, caching use) noexcept;
 
-    /// When this returns, every release that was deferred before the call has been made.
-    void settle() noexcept;
+    /// Makes the releases that were deferred, except those that another thread is making. False if
+    /// there were none.
+    bool collect() noexcept;
+
+    /// The same, and waits for those others. False if there have never been any.
+    bool flush() noexcept;
 
     void discard(live_request& who) noexcept;
 
@@ -97,7 +101,6 @@ private:
     [[nodiscard]] refusal try_beside_queue(live_request& who) noexcept;
     [[nodiscard]] bool is_watched() const noexcept;
     bool release_deferred() noexcept;
-    bool collect() noexcept;
     void give_back(std::span<live_request* const> ended) noexcept;
     void notify() noexcept;
     void count_holder(const live_request& who) noexcept;

@@ -32,13 +32,16 @@ public:
     /// collect if it finds any. A waiter collects after a full fence, so one sees the other.
     [[nodiscard]] bool put(live_request& finished) noexcept {
         // Only a hint. Two workers that read the same one just have one release made at once.
-        const std::size_t place = next_.load(order::relaxed);
-        next_.store((place + 1) % capacity, order::relaxed);
+        const std::size_t place = next_.load(order::relaxed) % capacity;
+        next_.store(place + 1, order::relaxed);
         std::uintptr_t seen = empty;
         // Release: pairs with collect().
         return cells_[place].compare_exchange(seen, reinterpret_cast<std::uintptr_t>(&finished),
                                               order::release);
     }
+
+    /// A limiter that no stream of tasks has used is spared the look through the cells.
+    [[nodiscard]] bool has_been_used() const noexcept { return next_.load(order::relaxed) != 0; }
 
     /// Calls `release` once, with those that no other thread is releasing. False if there are none.
     template <std::invocable<std::span<live_request* const>> Release>

@@ -88,7 +88,7 @@ void gate::conceal(hidden_queue& removed) noexcept {
 limiter_stats gate::stats(usage* held) noexcept {
     limiter_stats figures;
     if (const gate_ledger* books = ledger()) books->fill_in(figures);
-    if (chain_) chain_->settle();
+    await_releases();
     const locked_queue queue(queue_);
     figures.waiting = queue.size();
     figures.admitted = outcomes_[0].load(order::relaxed);

@@ -76,7 +76,13 @@ public:
 
     /// For a thread whose stream of tasks has ended: empties its part of the cache. Others could
     /// find those permits, but for a moment each would hide them from the rest.
-    void settle() noexcept { chain_ ? chain_->settle() : count_.settle(); }
+    void settle() noexcept { chain_ ? static_cast<void>(chain_->collect()) : count_.settle(); }
+
+    /// For a thread that has waited for tasks whose threads have all settled. Another may have
+    /// taken their permits out of the cache, and this waits until it has released them.
+    void await_releases() noexcept {
+        if (chain_) chain_->flush();
+    }
 
     // For a permit's holder.
 

@@ -58,11 +58,8 @@ void permit::release() noexcept {
 permit limiter::try_acquire(const detail::request_view& wanted, call_site where) const {
     detail::gate::check(wanted);
     detail::pending_request request(*gate_, wanted.made_at(where), false);
-    refusal verdict = request.screen();
-    if (verdict == refusal::none) {
-        verdict = wanted.stop.stop_requested() ? refusal::cancelled
-                                               : request.try_without_waiting(wanted.stop);
-    }
+    refusal verdict = request.screen(wanted.stop.stop_requested());
+    if (verdict == refusal::none) verdict = request.try_without_waiting(wanted.stop);
     return issue(verdict, request);
 }
 

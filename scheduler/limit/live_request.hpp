@@ -41,13 +41,6 @@ public:
     live_request& operator=(const live_request&) = delete;
     ~live_request() { delete stop_.load(order::relaxed); }
 
-    /// Asks for the lines that its task's thread may have written.
-    void prefetch() const noexcept {
-        platform::prefetch_for_write(&result);
-        platform::prefetch_for_write(&admitted);
-        platform::prefetch_for_write(&finished_);
-    }
-
     waiter* place = nullptr;            ///< While it is queued.
     postponement* postponed = nullptr;  ///< The task layer's.
     tracked_request* tracked = nullptr;

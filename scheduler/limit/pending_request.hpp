@@ -48,13 +48,14 @@ public:
 
     [[nodiscard]] request_handle handle() const noexcept { return queued_.handle; }
 
-    /// Why it could never be admitted, if so. It must have passed this before it tries or queues.
-    [[nodiscard]] refusal screen() noexcept {
+    /// Why it is refused outright, if so. It must have passed this before it tries or queues.
+    [[nodiscard]] refusal screen(bool is_stopped = false) noexcept {
         if (issuer_.is_closed()) return refusal::closed;
         const bool is_too_heavy = issuer_.chain_
                                       ? issuer_.chain_->links().is_too_heavy(handle().record())
                                       : issuer_.count_.is_too_heavy(weight_of(handle()));
-        return is_too_heavy ? refusal::too_heavy : refusal::none;
+        if (is_too_heavy) return refusal::too_heavy;
+        return is_stopped ? refusal::cancelled : refusal::none;
     }
 
     /// `none` or `full`, or `closed` if a strategy says never.

@@ -27,11 +27,8 @@ permit limiter::try_acquire_until(deadline until, const detail::request_view& wa
 
     detail::gate::check(wanted);
     detail::pending_request request(*gate_, wanted.made_at(where), !until.is_never());
-    refusal verdict = request.screen();
-    if (verdict == refusal::none) {
-        verdict = wanted.stop.stop_requested() ? refusal::cancelled
-                                               : request.try_acquire(detail::effort::polling);
-    }
+    refusal verdict = request.screen(wanted.stop.stop_requested());
+    if (verdict == refusal::none) verdict = request.try_acquire(detail::effort::polling);
     if (verdict == refusal::full) {
         const detail::either_stop stop(wanted.stop, this_task::stop_token());
         const detail::interest needs{.needed = gate_.get()};

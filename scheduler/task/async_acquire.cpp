@@ -130,11 +130,8 @@ task<permit> limiter::acquire_later(limiter self, request kept, call_site where,
     detail::gate& gate = *self.gate_;
     const detail::request_view wanted = detail::request_view(kept).made_at(where);
     detail::pending_request asked(gate, wanted, !until.is_never());
-    refusal verdict = asked.screen();
-    if (verdict == refusal::none) {
-        const bool is_stopped = wanted.stop.stop_requested() || this_task::stop_requested();
-        verdict = is_stopped ? refusal::cancelled : asked.try_acquire(detail::effort::exhaustive);
-    }
+    refusal verdict = asked.screen(wanted.stop.stop_requested() || this_task::stop_requested());
+    if (verdict == refusal::none) verdict = asked.try_acquire(detail::effort::exhaustive);
     if (verdict == refusal::full && detail::has_passed(until)) verdict = refusal::timed_out;
     const bool must_wait = verdict == refusal::full;
     if (must_wait) {

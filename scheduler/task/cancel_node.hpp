@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <mutex>
-#include <utility>
 
 #include "platform/atomic.hpp"
 #include "platform/thread.hpp"
@@ -97,13 +96,12 @@ protected:
     /// the same one, so that none returns ahead of the news. A thread that is in that child
     /// already, and has come round again by a stop callback, is given the next.
     [[nodiscard]] cancel_node* enter_child() noexcept {
-        for (;;) {
-            cancel_node* const child = children_.first;
-            if (child == nullptr || child->passed_in_ == present_mark()) return nullptr;
-            const void* const self = platform::thread_identity();
-            if (std::exchange(child->entered_by_, self) != self) return child;
-            leave_child(*child);
-        }
+        const void* const self = platform::thread_identity();
+        cancel_node* child = children_.first;
+        while (child != nullptr && child->entered_by_ == self) child = child_list::next(*child);
+        if (child == nullptr || child->passed_in_ == present_mark()) return nullptr;
+        child->entered_by_ = self;
+        return child;
     }
 
     /// The cancellation has got through `child`, which may have left the list meanwhile.

@@ -167,7 +167,10 @@ group::~group() {
     disown_children();
     delete stop_.load(order::relaxed);
     if (caching_ == caching::on) settle_at_gate();
-    if (gate_) backlog_->~backlog();
+    if (gate_) {
+        gate_->await_releases();
+        backlog_->~backlog();
+    }
     if (errors_.is_empty()) return;
     if (const std::exception_ptr error = errors_.uncollected(keeps_going_)) pool_->report(error);
 }

@@ -102,6 +102,7 @@ wait_result group::wait(deadline until) {
         is_complete = false;
         if (reset(errors)) break;
     }
+    if (gate_) gate_->await_releases();
     disown_children();
     if (!errors.is_empty()) errors.rethrow(keeps_going_);
     return {true, is_complete && resets_.load(order::relaxed) == resets};

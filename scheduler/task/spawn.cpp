@@ -35,8 +35,8 @@ public:
     /// The first two ways. `full` if neither is open.
     [[nodiscard]] refusal try_spawn() {
         if (const refusal reason = request_.screen(); reason != refusal::none) return reason;
-        const bool must_not_wait = home_.is_foreign_to_holder();
-        if (has_backlog() || must_not_wait) return try_backlog(must_not_wait);
+        is_foreign_ = home_.is_foreign_to_holder();
+        if (has_backlog() || is_foreign_) return try_backlog();
         const refusal verdict = try_acquire();
         return verdict == refusal::none ? launch() : verdict;
     }
@@ -122,7 +122,7 @@ private:
         return request_.try_acquire(is_alone ? effort::exhaustive : effort::polling, use);
     }
 
-    [[gnu::noinline]] refusal try_backlog(bool must_not_wait) {
+    [[gnu::noinline]] refusal try_backlog() {
         backlog& line = *home_.backlog_;
         line.close_track();  // so that this goes behind its tasks, and may have its places
         // A backlog of other keys is no reason to wait, even a full one.
@@ -130,7 +130,7 @@ private:
             request_.try_acquire(effort::exhaustive) == refusal::none) {
             return launch();
         }
-        if (must_not_wait && mode_.how != wait_mode::none) {
+        if (is_foreign_ && mode_.how != wait_mode::none) {
             line.force_place();
             return enqueue();
         }
@@ -148,7 +148,7 @@ private:
         const pin alive(home_);
         home_.backlog_->enqueue(request_, wanted_.stop, make_);
         home_.backlog_->consider_track(!home_.lender_ && home_.suits_fast_track(wanted_, mode_) &&
-                                       !home_.is_foreign_to_holder());
+                                       !is_foreign_);
         return refusal::none;
     }
 
@@ -166,6 +166,7 @@ private:
     const wait_mode mode_;
     const task_maker make_;
     pending_request request_;
+    bool is_foreign_ = false;  // as is_foreign_to_holder(), so it must not wait
 };
 
 refusal group::spawn(const request_view& wanted, wait_mode mode, task_maker make) {

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <functional>
 #include <list>
 #include <numeric>
 #include <ranges>
@@ -213,6 +214,18 @@ TEST_CASE("distinct keys, one after another, leave memory flat") {
     const std::size_t warm = use(0, 1000);
     if (warm == 0) return;  // a sanitizer has replaced the allocator
     CHECK(use(1000, 1'001'000) <= warm + 65'536);
+}
+
+POOL_TEST("a stream of tiny tasks that leaves a limit unused does not raise it", pools::growing) {
+    const limiter api = limiter::parse("aimd:50");
+    const std::int64_t initial = api.limit();
+    task_group group(pool, api);
+    std::function<void(int)> relay = [&](int left) {
+        if (left > 0) group.spawn([&relay, left] { relay(left - 1); });
+    };
+    relay(5'000);
+    CHECK(group.wait());
+    CHECK(api.limit() == initial);
 }
 
 }  // namespace

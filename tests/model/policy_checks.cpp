@@ -140,10 +140,22 @@ MODEL_CHECK(policy, a_deferred_release_is_over_once_settled, .bound = 3, .sample
                  [&] {
                      limit.release(held, nullptr, caching::on);
                      limit.settle();
-                     const std::optional<raw_permit> again = model::try_acquire(limit, {});
+                     limit.await_releases();
+                     expect(limit.policy().weight_held() == 0);
+                     const std::optional<raw_permit> again =
+                         model::try_acquire(limit, {}, effort::once);
                      expect(again.has_value());
                      limit.release(again.value_or(raw_permit()));
                  });
+}
+
+MODEL_CHECK(policy, a_final_try_finds_a_deferred_release, .bound = 3, .samples = 2000) {
+    gate limit(1);
+    set_up(limit, make_fifo(1));
+    limit.release(take(limit), nullptr, caching::on);
+    model::exclusive data;
+    concurrently([&] { limit.settle(); }, [&] { try_once(limit, data); });
+    expect(data.entries() == 1);
 }
 
 MODEL_CHECK(policy, an_undo_reaches_a_sleeper_that_it_kept_out, .bound = 3, .samples = 2000) {

@@ -1,5 +1,6 @@
 #include <functional>
 #include <stop_token>
+#include <thread>
 #include <vector>
 
 #include "support/test.hpp"
@@ -286,6 +287,32 @@ POOL_TEST("cancelling a local group leaves its parent and its cousins alone", po
         }));
     });
     CHECK(root.wait());
+}
+
+POOL_TEST("a stop callback that cancels again hides no group from another thread", pools::growing) {
+    task_group root(pool);
+    root.spawn([&] {
+        task_group child;
+        child.spawn([&] {
+            task_group later;
+            task_group sooner;  // a cancellation reaches the newest first
+            later.spawn([](const std::stop_token& /*links it*/) {});
+            later.wait();
+            sooner.spawn([&](const std::stop_token& stop) {
+                const std::stop_callback again(stop, [&] {
+                    root.cancel();
+                    std::jthread([&] {
+                        root.cancel();
+                        CHECK(later.cancelled());
+                    }).join();
+                });
+                root.cancel();
+            });
+            CHECK_FALSE(sooner.wait());
+        });
+        child.wait();
+    });
+    CHECK_FALSE(root.wait());
 }
 
 }  // namespace

@@ -12,15 +12,10 @@ double at_least_one(std::int64_t value) noexcept {
     return static_cast<double>(std::max<std::int64_t>(value, 1));
 }
 
-strategy::traits deferring(strategy::traits about) noexcept {
-    about.defers = true;
-    return about;
-}
-
 }  // namespace
 
 moving_limit::moving_limit(traits about, const adaptive_options& range, std::int64_t usual_initial)
-    : strategy(deferring(std::move(about))),
+    : strategy(std::move(about)),
       min_(in_range("a minimum", range.min, 1, checked_limit(range.max, "a maximum"))),
       max_(range.max),
       limit_(in_range("an initial limit",
