@@ -46,6 +46,8 @@ enum class workload : std::uint8_t {
     gated_fan_out,
     gated_fan_out_from_pool,
     sized_tasks,
+    named_fan_out,
+    traced_fan_out,
     many_producers,
     gate_wait,
     for_each,

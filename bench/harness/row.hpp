@@ -20,6 +20,7 @@ inline constexpr double level_target = 1 - level_margin;
 
 enum class basis : std::uint8_t {
     ratio,   ///< The rival's value divided by the subject's: the median over the rounds.
+    excess,  ///< The subject's value less the rival's: the median over the rounds.
     median,  ///< The subject's own value, in its median round.
     worst,   ///< The subject's own value, in its worst round.
 };

@@ -28,6 +28,21 @@ std::optional<spread> paired_ratio(const record& peer, const record& own, metric
     return spread_of(ratios);
 }
 
+/// For basis::excess: puts the difference in place of the subject's own value.
+void subtract_rival(standing& line, std::span<const record> records) {
+    const auto rival = std::ranges::find(records, line.criterion.rival, &record::peer);
+    std::vector<double> differences;
+    if (line.own && rival != records.end()) {
+        const std::vector<double> own = records.front().values(line.criterion.metric);
+        const std::vector<double> other = rival->values(line.criterion.metric);
+        for (std::size_t round = 0; round < std::min(own.size(), other.size()); ++round) {
+            differences.push_back(own[round] - other[round]);
+        }
+    }
+    if (differences.empty()) return line.criterion.target.reset();
+    line.own = std::max(quantile(differences, 0.5), 0.0);
+}
+
 std::string describe_fault(const record& contender) {
     const std::string name = full_name(contender.peer, contender.idiom);
     if (contender.fault == fault::hung) return name + " hung: " + contender.why;
@@ -142,6 +157,7 @@ standing judge(const criterion& asked, std::span<const record> records) {
         if (each.fault != fault::none) line.faults.push_back(describe_fault(each));
     }
     choose_rival(line);
+    if (asked.basis == basis::excess) subtract_rival(line, records);
     line.verdict = decide(line);
     line.finding = conclude(line);
     return line;

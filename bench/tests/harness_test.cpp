@@ -123,6 +123,13 @@ TEST_CASE("a bound on the worst round is not met by a good median") {
           verdict::missed);
 }
 
+TEST_CASE("an excess is the median of each round's difference") {
+    const std::vector records{timed(subject, {3, 12, 30}), timed("oneTBB", {1, 11, 5})};
+    CHECK(judge({.title = "", .basis = basis::excess}, records).own == 2);
+    CHECK(judge({.title = "", .basis = basis::excess, .target = 1.5}, records).verdict ==
+          verdict::missed);
+}
+
 TEST_CASE("a section's mean is judged only when all its rows ran") {
     const section part{"",
                        {{.name = "a", .criteria = {{""}}}, {.name = "b", .criteria = {{""}}}},

@@ -15,10 +15,10 @@
 #include <tollgate/detail/callback.hpp>
 #include <tollgate/detail/export.hpp>
 #include <tollgate/detail/function_ref.hpp>
-#include <tollgate/detail/request_view.hpp>
 #include <tollgate/detail/result.hpp>
 #include <tollgate/error_handler.hpp>
 #include <tollgate/short_name.hpp>
+#include <tollgate/snapshot.hpp>
 
 namespace tollgate {
 
@@ -33,7 +33,7 @@ struct task_info {
     std::string_view label;
     std::string_view key;
     std::string_view group;  ///< The name of its group, if that has one.
-    call_site where;         ///< Of its spawn.
+    recorded_site where;     ///< Of its spawn.
 };
 
 /// Hears what a pool's threads do, on those threads and so from several at once. A task is what a

@@ -8,8 +8,6 @@
 #include <string>
 #include <vector>
 
-#include <tollgate/detail/request_view.hpp>
-
 namespace tollgate {
 
 /// Of some spans of time. They are read from a histogram, and so may be out by a seventh.
@@ -20,6 +18,26 @@ struct percentiles {
     std::chrono::nanoseconds p90{};
     std::chrono::nanoseconds p99{};
     std::chrono::nanoseconds max{};  ///< This one is exact.
+};
+
+/// The library's own copy of a call_site, which points into its caller's code and so cannot be read
+/// once a plugin has been unloaded. Its text is never freed.
+class recorded_site {
+public:
+    constexpr recorded_site() noexcept = default;
+    constexpr recorded_site(const char* file, const char* function, std::uint32_t line) noexcept
+        : file_(file), function_(function), line_(line) {}
+
+    [[nodiscard]] constexpr const char* file_name() const noexcept { return file_; }
+    [[nodiscard]] constexpr const char* function_name() const noexcept { return function_; }
+    [[nodiscard]] constexpr std::uint32_t line() const noexcept {
+        return line_;
+    }  ///< 0 if unknown.
+
+private:
+    const char* file_ = "";
+    const char* function_ = "";
+    std::uint32_t line_ = 0;
 };
 
 /// What a tracked request is doing.
@@ -42,7 +60,7 @@ struct request_snapshot {
     std::int64_t weight = 0;
     int priority = 0;
     std::chrono::nanoseconds age{};  ///< How long it has held its permit, or has waited for one.
-    call_site where;                 ///< Of the spawn or the acquire.
+    recorded_site where;             ///< Of the spawn or the acquire.
     requester kind = requester::thread;
     request_state state = request_state::waiting;
     std::string group;        ///< The name of the group that it was spawned into, if any.

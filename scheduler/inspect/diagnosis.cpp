@@ -78,13 +78,22 @@ private:
         return age >= least_overdue && age / overdue_factor >= usual.value_or(0ns);
     }
 
-    finding cycle(const std::vector<cycle_step>& steps) {
-        // A producer that hands each permit to a task, and waits for the next, looks like this.
-        if (const limiter_survey* only = words_.limiter_at(steps.front().awaits->issuer);
-            steps.size() == 1 && only != nullptr &&
-            !is_overdue(steps.front().awaits->request.age, only->figures.holds.p99)) {
+    /// A healthy producer that moves each permit into a task, and waits for the next, looks the
+    /// same.
+    finding waits_for_itself(const cycle_step& only) const {
+        const limiter_survey* const issuer = words_.limiter_at(only.awaits->issuer);
+        const std::chrono::nanoseconds age = only.awaits->request.age;
+        const bool has_history = issuer != nullptr && issuer->figures.holds.count > 0;
+        if (has_history ? !is_overdue(age, issuer->figures.holds.max) : age < long_hold)
             return std::nullopt;
-        }
+        return "Possible deadlock: " + words_.name(only.has->who()) + " took the permits of " +
+               with_origin(words_.object_of(*only.awaits), *only.has) + "\nand has waited " +
+               readable_time(age) + with_origin(" for another", *only.awaits) +
+               ".\nThat is a cycle, unless it has moved them to other code.";
+    }
+
+    finding cycle(const std::vector<cycle_step>& steps) {
+        if (steps.size() == 1) return waits_for_itself(steps.front());
         std::string text = "Deadlock: these waits form a cycle.\n";
         for (std::size_t i = 0; i < steps.size(); ++i) {
             const auto [has, awaits] = steps[i];
@@ -178,7 +187,7 @@ private:
         }
         std::string text = "Bottleneck: " + words_.name(one) + " has " +
                            counted(std::ssize(one.waiters), "waiter") +
-                           ", and its holders wait for no other limiter.";
+                           ", and its holders are not held up elsewhere.";
         if (one.figures.holds.count > 0) {
             text += "\nA permit is usually held for " + readable_time(one.figures.holds.p50) +
                     ", after a wait of " + readable_time(one.figures.waits.p50) + '.';

@@ -60,8 +60,9 @@ private:
         std::vector<const Object*> chosen;
         chosen.reserve(all.size());
         for (const Object& each : all) chosen.push_back(&each);
-        std::ranges::stable_sort(chosen, std::greater(),
-                                 [&](const Object* each) { return rank(*each); });
+        std::ranges::sort(chosen, std::greater(), [&](const Object* each) {
+            return std::pair(rank(*each), all.data() - each);
+        });
         chosen.resize(std::min(chosen.size(), most_objects));
         std::ranges::sort(chosen, {}, [](const Object* each) {
             return std::tuple(each->name.empty(), std::string_view(each->name), each);

@@ -44,11 +44,12 @@ std::optional<sighting> copy_if(const entry& one, function_ref<bool(const entry&
                   .may_end = one.may_end.get(),
                   .asked = one.asked.get(),
                   .admitted = one.admitted.get(),
+                  .where = one.where.get(),
                   .request = {.label = one.label,
                               .key = one.key,
                               .weight = one.weight.load(order::acquire),
                               .priority = one.priority.get(),
-                              .where = one.where.get(),
+                              .where = *one.where.get(),
                               .kind = one.caller.get(),
                               .state = state_of(now),
                               .group = {},
@@ -78,6 +79,8 @@ std::vector<sighting> entry_table::sight(function_ref<bool(const entry&)> wanted
     for (entry_table& table : entry_tables()) {
         // A block at a time, so that the table's own thread is never kept waiting for long.
         for (std::size_t index = 0;; ++index) {
+            if (found.capacity() - found.size() < block_size)
+                found.reserve((2 * found.size()) + block_size);
             const std::lock_guard guard(table.lock_);
             if (index >= table.blocks_.size()) break;
             for (const entry& each : *table.blocks_[index]) {
@@ -126,6 +129,19 @@ entry& entry_table::claim(std::string_view label, std::string_view key) {
     next_ = blocks_[blocks_passed_++]->data();
     for (std::size_t i = 0; i < 4; ++i) next_->prefetch_later(i);
     block_end_ = next_ + block_size;
+}
+
+[[gnu::noinline]] const recorded_site& entry_table::record_another(call_site where) {
+    const kept_site*& known = sites_by_address_[{where.file_name(), where.line()}];
+    // Another plugin may have been loaded at the same address.
+    if (known == nullptr || known->file != where.file_name()) {
+        kept_site& added =
+            sites_.emplace_front(kept_site{where.file_name(), where.function_name(), {}});
+        added.site = {added.file.c_str(), added.function.c_str(), where.line()};
+        known = &added;
+    }
+    last_file_ = where.file_name();
+    return *(last_site_ = &known->site);
 }
 
 std::uint64_t entry_table::next_id() noexcept {

@@ -11,17 +11,20 @@
 //       +------ (from any)   finish
 //
 // Each thread opens entries in a table of its own, and whoever has the request by then changes or
-// closes one with plain stores. So tracking adds no lock and no read-modify-write to a task. A
-// reader walks every table, and takes `id` as a sequence lock: an id is never used twice, so if it
-// is the same after the other fields have been read, they are all of one request.
+// closes one with plain stores. So tracking adds no read-modify-write to a task, and no lock
+// unless its label or key is not that of the entry's last request. A reader walks every table, and
+// takes `id` as a sequence lock: an id is never used twice, so if it is the same after the other
+// fields have been read, they are all of one request.
 
 #include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <cstring>
+#include <forward_list>
+#include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <tollgate/detail/function_ref.hpp>
@@ -75,8 +78,7 @@ public:
 
     /// For what is usually as it was for the last request, and need not leave other cores' caches.
     void update(T value) noexcept {
-        // By its bytes, since a call site has no operator==.
-        if (const T old = get(); std::memcmp(&old, &value, sizeof(value)) != 0) set(value);
+        if (get() != value) set(value);
     }
 
 private:
@@ -99,7 +101,7 @@ struct alignas(cache_line) entry : tracked_request {
     alignas(cache_line) shown<const gate*> issuer;
     shown<ledger*> books;
     shown<const scope*> owner;
-    shown<call_site> where;
+    shown<const recorded_site*> where;
     shown<std::uint64_t> party_number;  ///< These three are of its caller.
     shown<std::uint64_t> party_detail;
     shown<requester> party_kind;
@@ -114,8 +116,10 @@ struct alignas(cache_line) entry : tracked_request {
     /// In a stream of tasks each entry's line goes from the producer to a worker and back. Both use
     /// entries in order, and so can ask early. A prefetch past the end of a block does no harm.
     void prefetch_later(std::uintptr_t places) const noexcept {
-        const std::uintptr_t later = reinterpret_cast<std::uintptr_t>(this) + (places * sizeof(entry));
-        platform::prefetch_for_write(reinterpret_cast<void*>(later));  // NOLINT(performance-no-int-to-ptr)
+        const std::uintptr_t later =
+            reinterpret_cast<std::uintptr_t>(this) + (places * sizeof(entry));
+        platform::prefetch_for_write(
+            reinterpret_cast<void*>(later));  // NOLINT(performance-no-int-to-ptr)
     }
 };
 
@@ -132,6 +136,7 @@ struct sighting {
     bool may_end;
     moment asked;
     moment admitted;
+    const recorded_site* where;
     request_snapshot request;
 
     /// Whether it was already so when the walk began. All that were, were so at one moment.
@@ -163,6 +168,12 @@ public:
     /// A free entry with that text. Throws std::bad_alloc.
     [[nodiscard]] entry& claim(std::string_view label, std::string_view key);
 
+    /// Throws std::bad_alloc.
+    [[nodiscard]] const recorded_site& record(call_site where) {
+        const bool is_last = where.file_name() == last_file_ && where.line() == last_site_->line();
+        return is_last ? *last_site_ : record_another(where);
+    }
+
     /// Unique in the process, and never 0.
     [[nodiscard]] std::uint64_t next_id() noexcept;
 
@@ -179,13 +190,25 @@ private:
     static constexpr std::size_t block_size = 32;
     using block = std::array<entry, block_size>;
 
+    struct kept_site {
+        std::string file;
+        std::string function;
+        recorded_site site;
+    };
+
     void next_block();
+    const recorded_site& record_another(call_site where);
 
     entry* next_ = nullptr;
     entry* block_end_ = nullptr;
     std::size_t blocks_passed_ = 0;  // on this lap
     std::size_t claimed_ = 0;        // on this lap
     std::uint64_t last_id_ = 0;
+
+    const char* last_file_ = nullptr;
+    const recorded_site* last_site_ = nullptr;
+    std::forward_list<kept_site> sites_;
+    std::map<std::pair<const void*, std::uint32_t>, const kept_site*> sites_by_address_;
 
     [[maybe_unused]] line_gap gap_;
     spin_lock lock_;  // for readers, and for its thread to change the blocks or any text

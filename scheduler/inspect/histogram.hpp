@@ -27,15 +27,18 @@ struct histogram {
     }();
     static constexpr std::size_t size = bounds.size() + 1;
 
-    /// A binary search would mispredict several times, which costs as much as the clock. So a span's
-    /// leading bits choose a *slot*, which is too narrow to have more than one bound inside it.
+    /// A binary search would mispredict several times, which costs as much as the clock. So a
+    /// span's leading bits choose a *slot*, which is too narrow to have more than one bound inside
+    /// it.
     static constexpr int slot_bits = 3;
     static constexpr auto first_bucket_of_slot = [] {
         constexpr std::size_t per_octave = 1 << slot_bits;
         std::array<std::uint8_t, per_octave * std::bit_width(std::uint64_t{bounds.back()})> all{};
         for (std::size_t slot = 0; slot < all.size(); ++slot) {
-            const auto least = static_cast<std::int64_t>((per_octave + (slot % per_octave)) << (slot / per_octave));
-            all[slot] = static_cast<std::uint8_t>(std::ranges::lower_bound(bounds, least) - bounds.begin());
+            const auto least = static_cast<std::int64_t>((per_octave + (slot % per_octave))
+                                                         << (slot / per_octave));
+            all[slot] =
+                static_cast<std::uint8_t>(std::ranges::lower_bound(bounds, least) - bounds.begin());
         }
         return all;
     }();
@@ -44,7 +47,8 @@ struct histogram {
         if (nanoseconds > bounds.back()) return bounds.size();
         const auto span = static_cast<std::uint64_t>(std::max(nanoseconds, bounds.front()));
         const auto octave = static_cast<std::size_t>(63 - std::countl_zero(span) - slot_bits);
-        const std::size_t first = first_bucket_of_slot[((octave - 1) << slot_bits) + (span >> octave)];
+        const std::size_t first =
+            first_bucket_of_slot[((octave - 1) << slot_bits) + (span >> octave)];
         return first + (nanoseconds > bounds[first] ? 1 : 0);
     }
 

@@ -10,6 +10,12 @@
 namespace tollgate {
 namespace detail {
 
+ledger::ledger(std::string_view name) {
+    static constinit atomic<std::uint64_t> made;
+    serial_ = made.fetch_add(1, order::relaxed);
+    rename(name);
+}
+
 void ledger::rename(std::string_view name) {
     std::forward_list<std::string> added{std::string(name)};
     const std::lock_guard guard(lock_for(this));

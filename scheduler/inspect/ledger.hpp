@@ -15,10 +15,19 @@
 
 namespace tollgate::detail {
 
+/// What a request of that weight counts for, against the limit that the gate reports.
+[[nodiscard]] inline std::int64_t share_of_limit(const gate& issuer, std::int64_t weight) noexcept {
+    const chain* const rules = issuer.links();
+    return rules != nullptr && rules->links().front().options.counts_requests ? 1 : weight;
+}
+
 /// A named limiter's name and histograms.
 class ledger final : public gate_ledger {
 public:
-    explicit ledger(std::string_view name) { rename(name); }
+    explicit ledger(std::string_view name);
+
+    /// Unlike its address, it is never another's.
+    [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
 
     /// Null unless it is named.
     [[nodiscard]] static ledger* of(const gate& issuer) noexcept {
@@ -54,6 +63,7 @@ private:
     }
     [[nodiscard]] histogram sum(live_histogram tally::* which) const noexcept;
 
+    std::uint64_t serial_;
     per_thread<tally> tallies_;
     atomic<const std::string*> name_;
     std::forward_list<std::string> names_;  // under lock_for(this)

@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
-#include <numeric>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,36 +16,77 @@
 
 #include "inspect/survey.hpp"
 #include "inspect/text.hpp"
+#include "platform/thread.hpp"
 
 namespace tollgate {
 namespace detail {
 namespace {
+
+/// A counter of objects that share a name. It must not fall when one of them is destroyed, or
+/// Prometheus would take that for a restart and count all that the others have again. So it grows
+/// by what each has gained since the last scrape.
+struct running_total {
+    double value = 0;
+    std::map<std::uint64_t, double> parts;  // by the object's serial
+};
+
+/// By series. Each scrape keeps only what it has seen.
+using running_totals = std::map<std::string, running_total>;
+
+struct scrape {
+    std::string page;
+    const running_totals& earlier;
+    running_totals totals{};
+};
+
+/// Which object a sample is of.
+struct sample_source {
+    std::string label;
+    std::uint64_t serial = 0;
+};
 
 /// The samples of one metric. A series may appear only once, so those with the same labels merge.
 class metric_family {
 public:
     enum class type : std::uint8_t { counter, gauge, histogram };
 
-    metric_family(std::string& page, type sort, std::string_view name, std::string_view help)
-        : page_(page), name_(std::string("tollgate_").append(name)) {
-        constexpr std::array types{"counter", "gauge", "histogram"};
-        header_.append("# HELP ").append(name_).append(" ").append(help);
-        header_.append("\n# TYPE ").append(name_).append(" ");
-        header_.append(types[static_cast<std::size_t>(sort)]).append("\n");
+    metric_family(scrape& whole, type sort, std::string_view name, std::string_view help)
+        : whole_(whole), sort_(sort), name_(std::string("tollgate_").append(name)), help_(help) {}
+
+    /// `more` is any further labels.
+    void add(const sample_source& from, std::int64_t value, const std::string& more = "") {
+        add(from, "", more, static_cast<double>(value));
     }
 
-    void add(const std::string& labels, std::int64_t value) {
-        values_[labels] += static_cast<double>(value);
+    void raise(const sample_source& from, double value) {
+        double& highest = value_of(name_ + '{' + from.label + '}');
+        highest = std::max(highest, value);
     }
-    void raise(const std::string& labels, double value) {
-        values_[labels] = std::max(values_[labels], value);
+
+    void add(const sample_source& from, const histogram& spans) {
+        constexpr double per_second = 1e9;
+        double count = 0;
+        for (std::size_t i = 0; i < histogram::bounds.size(); ++i) {
+            count += static_cast<double>(spans.counts[i]);
+            if (!is_published(histogram::bounds[i])) continue;
+            const double bound = static_cast<double>(histogram::bounds[i]) / per_second;
+            add(from, "_bucket", ",le=\"" + exact_number(bound) + '"', count);
+        }
+        count += static_cast<double>(spans.counts.back());
+        add(from, "_bucket", ",le=\"+Inf\"", count);
+        add(from, "_sum", "", spans.total / per_second);
+        add(from, "_count", "", count);
     }
-    void add(const std::string& labels, const histogram& spans) { histograms_[labels] += spans; }
 
     void write() {
-        if (!values_.empty() || !histograms_.empty()) page_ += header_;
-        for (const auto& [labels, value] : values_) sample("", labels, value);
-        for (const auto& [labels, spans] : histograms_) write(labels, spans);
+        if (order_.empty()) return;
+        constexpr std::array types{"counter", "gauge", "histogram"};
+        std::string& page = whole_.page;
+        page.append("# HELP ").append(name_).append(" ").append(help_).append("\n# TYPE ");
+        page.append(name_).append(" ").append(types[static_cast<std::size_t>(sort_)]).append("\n");
+        for (const std::string& series : order_) {
+            page.append(series).append(" ").append(exact_number(values_[series])).append("\n");
+        }
     }
 
 private:
@@ -55,41 +97,46 @@ private:
         return bound == 1 || bound == 25 || bound == 5;
     }
 
-    void write(const std::string& labels, const histogram& spans) {
-        constexpr double per_second = 1e9;
-        double count = 0;
-        for (std::size_t i = 0; i < histogram::bounds.size(); ++i) {
-            count += static_cast<double>(spans.counts[i]);
-            if (!is_published(histogram::bounds[i])) continue;
-            const double bound = static_cast<double>(histogram::bounds[i]) / per_second;
-            sample("_bucket", labels + ",le=\"" + exact_number(bound) + '"', count);
+    double& value_of(const std::string& series) {
+        const auto [place, is_new] = values_.try_emplace(series);
+        if (is_new) order_.push_back(series);
+        return place->second;
+    }
+
+    void add(const sample_source& from, const char* suffix, const std::string& more, double value) {
+        const std::string series = name_ + suffix + '{' + from.label + more + '}';
+        if (sort_ == type::gauge) {
+            value_of(series) += value;
+            return;
         }
-        count += static_cast<double>(spans.counts.back());
-        sample("_bucket", labels + ",le=\"+Inf\"", count);
-        sample("_sum", labels, spans.total / per_second);
-        sample("_count", labels, count);
+        const auto [place, is_new] = whole_.totals.try_emplace(series);
+        running_total& total = place->second;
+        double before = 0;
+        if (const auto last = whole_.earlier.find(series); last != whole_.earlier.end()) {
+            if (is_new) total.value = last->second.value;
+            const auto part = last->second.parts.find(from.serial);
+            if (part != last->second.parts.end()) before = part->second;
+        }
+        total.parts[from.serial] = std::max(value, before);
+        value_of(series) = total.value += std::max(value - before, 0.0);
     }
 
-    void sample(std::string_view suffix, const std::string& labels, double value) {
-        page_.append(name_).append(suffix).append("{").append(labels).append("} ");
-        page_.append(exact_number(value)).append("\n");
-    }
-
-    std::string& page_;
+    scrape& whole_;
+    const type sort_;
     const std::string name_;
-    std::string header_;
+    const std::string_view help_;
+    std::vector<std::string> order_;
     std::map<std::string, double> values_;
-    std::map<std::string, histogram> histograms_;
 };
 
-std::string label_of(const pool_survey& one) {
-    return "pool=" + prometheus_string(one.name.empty() ? "unnamed" : one.name);
+sample_source source_of(const pool_survey& one) {
+    return {"pool=" + prometheus_string(one.name.empty() ? "unnamed" : one.name), one.serial};
 }
-std::string label_of(const limiter_survey& one) {
-    return "limiter=" + prometheus_string(one.name);
+sample_source source_of(const limiter_survey& one) {
+    return {"limiter=" + prometheus_string(one.name), one.serial};
 }
-std::string label_of(const group_survey& one) {
-    return "group=" + prometheus_string(one.name);
+sample_source source_of(const group_survey& one) {
+    return {"group=" + prometheus_string(one.name)};
 }
 
 /// Writes metrics that each have a series, or a few, for every one of some objects.
@@ -98,14 +145,14 @@ class metric_writer {
 public:
     using type = metric_family::type;
 
-    metric_writer(std::string& page, const std::vector<Object>& objects)
-        : page_(page), objects_(objects) {}
+    metric_writer(scrape& whole, const std::vector<Object>& objects)
+        : whole_(whole), objects_(objects) {}
 
-    /// `fill` is given the family, an object's label and the object.
-    template <std::invocable<metric_family&, const std::string&, const Object&> Fill>
+    /// `fill` is given the family, and an object both as a source and as itself.
+    template <std::invocable<metric_family&, const sample_source&, const Object&> Fill>
     void operator()(type sort, std::string_view name, std::string_view help, Fill fill) {
-        metric_family family(page_, sort, name, help);
-        for (const Object& each : objects_) fill(family, label_of(each), each);
+        metric_family family(whole_, sort, name, help);
+        for (const Object& each : objects_) fill(family, source_of(each), each);
         family.write();
     }
 
@@ -113,37 +160,36 @@ public:
     template <class Figures, std::integral T>
     void operator()(type sort, std::string_view name, std::string_view help, T Figures::* figure) {
         (*this)(sort, name, help,
-                [&](metric_family& family, const std::string& label, const Object& one) {
-                    family.add(label, one.figures.*figure);
+                [&](metric_family& family, const sample_source& from, const Object& one) {
+                    family.add(from, one.figures.*figure);
                 });
     }
 
 private:
-    std::string& page_;
+    scrape& whole_;
     const std::vector<Object>& objects_;
 };
 
 template <class Figures>
-void add_states(metric_family& family, const std::string& label, const Figures& figures) {
-    family.add(label + ",state=\"queued\"", figures.queued);
-    family.add(label + ",state=\"running\"", figures.running);
-    family.add(label + ",state=\"blocked\"", figures.blocked);
-    family.add(label + ",state=\"suspended\"", figures.suspended);
+void add_states(metric_family& family, const sample_source& from, const Figures& figures) {
+    family.add(from, figures.queued, ",state=\"queued\"");
+    family.add(from, figures.running, ",state=\"running\"");
+    family.add(from, figures.blocked, ",state=\"blocked\"");
+    family.add(from, figures.suspended, ",state=\"suspended\"");
 }
 
 void write_pool_metrics(metric_writer<pool_survey> write) {
     using enum metric_family::type;
     write(gauge, "pool_workers", "How many tasks may compute at once.",
-          [](auto& family, const auto& label, auto& pool) { family.add(label, pool.workers); });
+          [](auto& family, const auto& from, auto& pool) { family.add(from, pool.workers); });
     write(gauge, "pool_threads", "Workers and spares alive.", &scheduler_stats::threads);
     write(gauge, "pool_max_threads", "Workers and the cap on spares.",
-          [](auto& family, const auto& label, auto& pool) {
-              family.add(label, std::int64_t{pool.workers} + pool.spares);
+          [](auto& family, const auto& from, auto& pool) {
+              family.add(from, std::int64_t{pool.workers} + pool.spares);
           });
-    write(gauge, "pool_tasks", "Tasks and coroutines, by what they are doing.",
-          [](auto& family, const auto& label, auto& pool) {
-              add_states(family, label, pool.figures);
-          });
+    write(
+        gauge, "pool_tasks", "Tasks and coroutines, by what they are doing.",
+        [](auto& family, const auto& from, auto& pool) { add_states(family, from, pool.figures); });
     write(counter, "pool_started_tasks_total", "Jobs that a thread has taken from a queue.",
           &scheduler_stats::tasks);
     write(counter, "pool_steals_total", "Times that a thread took work from another.",
@@ -161,42 +207,60 @@ void write_limiter_metrics(metric_writer<limiter_survey> write) {
           &limiter_stats::in_flight);
     write(gauge, "limiter_waiting", "Requests in its queue.", &limiter_stats::waiting);
     write(gauge, "limiter_oldest_wait_seconds", "How long the oldest of those has waited.",
-          [](auto& family, const auto& label, auto& one) {
-              family.raise(label, one.figures.oldest_wait.count());
+          [](auto& family, const auto& from, auto& one) {
+              family.raise(from, one.figures.oldest_wait.count());
           });
     write(counter, "limiter_admitted_total", "Requests admitted.", &limiter_stats::admitted);
     write(counter, "limiter_refused_total", "Requests refused, by reason.",
-          [](auto& family, const auto& label, auto& one) {
+          [](auto& family, const auto& from, auto& one) {
               for (std::size_t reason = 1; reason < refusal_count; ++reason) {
-                  family.add(label + ",reason=" +
-                                 prometheus_string(to_string(static_cast<refusal>(reason))),
-                             one.figures.refusals[reason]);
+                  family.add(
+                      from, one.figures.refusals[reason],
+                      ",reason=" + prometheus_string(to_string(static_cast<refusal>(reason))));
               }
           });
     write(histogram, "limiter_wait_seconds", "How long admitted requests waited.",
-          [](auto& family, const auto& label, auto& one) { family.add(label, one.times.front()); });
+          [](auto& family, const auto& from, auto& one) { family.add(from, one.times.front()); });
     write(histogram, "limiter_hold_seconds", "How long permits were held.",
-          [](auto& family, const auto& label, auto& one) { family.add(label, one.times.back()); });
+          [](auto& family, const auto& from, auto& one) { family.add(from, one.times.back()); });
 }
 
 void write_group_metrics(metric_writer<group_survey> write) {
     write(metric_family::type::gauge, "group_tasks", "Unfinished tasks, by what they are doing.",
-          [](auto& family, const auto& label, auto& one) {
-              family.add(label + ",state=\"waiting\"", one.figures.waiting);
-              add_states(family, label, one.figures);
+          [](auto& family, const auto& from, auto& one) {
+              family.add(from, one.figures.waiting, ",state=\"waiting\"");
+              add_states(family, from, one.figures);
           });
+}
+
+struct scrape_history {
+    const std::uint32_t generation = platform::fork_generation;
+    std::mutex turn{};
+    running_totals totals{};
+};
+
+/// A child of fork() starts afresh, since a scrape may have been under way.
+scrape_history& history() {
+    static constinit atomic<scrape_history*> current;
+    scrape_history* known = current.load(order::acquire);  // pairs with the exchange below
+    if (known != nullptr && known->generation == platform::fork_generation) return *known;
+    auto made = std::make_unique<scrape_history>();
+    return current.compare_exchange(known, made.get(), order::acq_rel) ? *made.release() : *known;
 }
 
 }  // namespace
 }  // namespace detail
 
 std::string metrics() {
+    detail::scrape_history& past = detail::history();
+    const std::lock_guard guard(past.turn);
     const detail::survey now(detail::survey::reach::named);
-    std::string page;
-    detail::write_pool_metrics({page, now.pools});
-    detail::write_limiter_metrics({page, now.limiters});
-    detail::write_group_metrics({page, now.groups});
-    return page;
+    detail::scrape whole{.page = {}, .earlier = past.totals};
+    detail::write_pool_metrics({whole, now.pools});
+    detail::write_limiter_metrics({whole, now.limiters});
+    detail::write_group_metrics({whole, now.groups});
+    past.totals = std::move(whole.totals);
+    return std::move(whole.page);
 }
 
 }  // namespace tollgate

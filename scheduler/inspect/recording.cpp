@@ -92,13 +92,34 @@ recording::recording(source from, std::filesystem::path path, std::size_t memory
         throw std::logic_error("tollgate: another trace_file is recording");
     }
     try {
-        file_.reset(std::fopen(path_.c_str(), "we"));
-        if (!file_) fail();
+        open_file();
         listing<gate>::for_each([](const gate& each) { note_limit(each); });
     } catch (...) {
         stop();
         throw;
     }
+}
+
+/// A program passes TOLLGATE_TRACE on to those that it starts. So the file is locked before it is
+/// emptied, and one that finds it locked takes a name of its own.
+void recording::open_file() {
+    const auto try_to_own = [this] {
+        file_.reset(std::fopen(path_.c_str(), "ae"));
+        if (!file_) fail();
+        if (std::error_code unknown; !std::filesystem::is_regular_file(path_, unknown)) return true;
+        const int descriptor = fileno(file_.get());
+        if (lockf(descriptor, F_TLOCK, 0) != 0 && (errno == EAGAIN || errno == EACCES))
+            return false;
+        if (ftruncate(descriptor, 0) != 0) fail();
+        return true;
+    };
+    if (try_to_own()) return;
+    if (index_ == static_cast<std::size_t>(source::environment)) {
+        path_.replace_extension(std::to_string(getpid()) + path_.extension().string());
+        if (try_to_own()) return;
+    }
+    errno = EBUSY;
+    fail();
 }
 
 void recording::note_limit(const gate& issuer) noexcept {
@@ -144,30 +165,43 @@ void recording::stop() noexcept {
     ended_ = this_moment();
 }
 
-/// The requests that are still open, which in a program that is stuck are the ones that matter.
-void recording::add_unfinished() {
-    std::map<const gate*, std::pair<std::string, std::int64_t>> named;
+/// The requests that were `open` as it stopped, which in a stuck program are the ones that matter.
+void recording::add_unfinished(const std::vector<sighting>& open, moment sighted) {
+    struct limiter_notes {
+        std::string name;
+        std::int64_t limit = 0;
+        bool counts_requests = false;
+    };
+    std::map<const gate*, limiter_notes> named;
     listing<gate>::for_each([&](const gate& each) {
-        if (const ledger* books = ledger::of(each))
-            named[&each] = {std::string(books->name()), each.limit()};
+        if (const ledger* books = ledger::of(each)) {
+            named[&each] = {std::string(books->name()), each.limit(), share_of_limit(each, 0) == 1};
+        }
     });
-    const std::vector<sighting> open =
-        entry_table::sight([](const entry& each) { return each.issuer.get() != nullptr; });
+    std::set<std::uint64_t> ended_since;
+    for (const buffer& each : buffers_) {
+        for (const std::vector<request_event>& block : each.requests.blocks) {
+            for (const request_event& one : block) {
+                if (one.ended >= sighted) ended_since.insert(one.id);
+            }
+        }
+    }
     memory_left_.store(INT64_MAX, order::relaxed);  // they take as much already
     for (const sighting& each : open) {
-        const auto& [name, limit] = named[each.issuer];
-        const bool is_in = each.holds() && each.admitted < ended_;
-        if (!is_in && (each.asked == 0 || each.asked > ended_)) continue;
-        request_event* const added = buffers_.local().add_request(name, each.request.label);
+        if (ended_since.contains(each.id)) continue;
+        const limiter_notes& issuer = named[each.issuer];
+        request_event* const added = buffers_.local().add_request(issuer.name, each.request.label);
         if (added == nullptr) continue;
-        *added = {.asked = each.asked,
-                  .admitted = is_in ? each.admitted : 0,
+        const std::int64_t share = issuer.counts_requests ? 1 : each.request.weight;
+        *added = {.id = each.id,
+                  .asked = each.asked,
+                  .admitted = each.holds() ? each.admitted : 0,
                   .ended = ended_,
-                  .weight = each.request.is_borrowed ? 0 : each.request.weight,
-                  .limit = limit,
+                  .weight = each.request.is_borrowed ? 0 : share,
+                  .limit = issuer.limit,
                   .limiter = added->limiter,
                   .label = added->label,
-                  .where = each.request.where,
+                  .where = each.where,
                   .thread = static_cast<std::int32_t>(each.request.thread),
                   .caller = each.request.kind,
                   .is_explicit = each.made_for == purpose::acquire,
@@ -176,9 +210,13 @@ void recording::add_unfinished() {
 }
 
 void recording::close() {
-    stop();
     if (generation_ != platform::fork_generation) return;
-    add_unfinished();
+    // Before it stops, or a request that ended in between would be in neither place.
+    const moment sighted = this_moment();
+    const std::vector<sighting> open =
+        entry_table::sight([](const entry& each) { return each.issuer.get() != nullptr; });
+    stop();
+    add_unfinished(open, sighted);
     write_trace(*this, file_.get());
     if (std::ferror(file_.get()) != 0 || std::fclose(file_.release()) != 0) fail();
 }

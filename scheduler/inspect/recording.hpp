@@ -37,7 +37,7 @@ struct slice_event {
     moment spawned;        ///< Only for a task's first spell.
     const std::string* label;
     const std::string* group;
-    call_site where;
+    const recorded_site* where;  ///< Null if it is not known.
     std::int32_t thread;
     std::int32_t spawner;
 };
@@ -45,14 +45,15 @@ struct slice_event {
 /// The whole life of a request at a limiter. One that was never asked or admitted only tells the
 /// limit.
 struct request_event {
+    std::uint64_t id;
     moment asked;
     moment admitted;
     moment ended;
-    std::int64_t weight;  ///< What it added to the weight in flight.
+    std::int64_t weight;  ///< What it added to what is in flight, in the unit of the limit.
     std::int64_t limit;
     const std::string* limiter;  ///< Empty if that has no name.
     const std::string* label;
-    call_site where;
+    const recorded_site* where;
     std::int32_t thread;
     requester caller;
     bool is_explicit;
@@ -156,12 +157,13 @@ private:
     [[nodiscard]] bool spend(std::size_t bytes) noexcept;
     [[noreturn]] void fail() const;
     void stop() noexcept;
-    void add_unfinished();
+    void open_file();
+    void add_unfinished(const std::vector<sighting>& open, moment sighted);
 
     static constinit std::array<atomic<recording*>, sources> current_;
 
     const std::size_t index_;
-    const std::filesystem::path path_;
+    std::filesystem::path path_;
     const std::uint32_t generation_ = platform::fork_generation;
     const moment began_ = this_moment();
     moment ended_ = 0;

@@ -110,6 +110,7 @@ limiter_survey look_at(gate& issuer) {
     seen.links = links_of(issuer);
     seen.is_closed = issuer.is_closed();
     if (const ledger* const books = ledger::of(issuer)) {
+        seen.serial = books->serial();
         seen.name = books->name();
         seen.times = {books->waits(), books->holds()};
     }
@@ -124,8 +125,9 @@ survey::survey(reach wanted) {
     listing<pool>::for_each([&](const pool& each) {
         if (each.is_inherited()) return;
         const scheduler_options& options = each.options();
-        pools.push_back({std::string(options.name.view()), options.workers, options.spares,
-                         each.has_monitor() && !each.can_add_threads(), each.stats()});
+        pools.push_back({each.tag(), std::string(options.name.view()), options.workers,
+                         options.spares, each.has_monitor() && !each.can_add_threads(),
+                         each.stats()});
     });
     listing<gate>::for_each([&](gate& each) {
         if (wants_all || each.ledger() != nullptr) limiters.push_back(look_at(each));

@@ -16,6 +16,7 @@
 namespace tollgate::detail {
 
 struct pool_survey {
+    std::uint64_t serial = 0;
     std::string name;
     int workers = 0;
     int spares = 0;  ///< The cap.
@@ -25,10 +26,12 @@ struct pool_survey {
 
 struct limiter_survey {
     const gate* identity = nullptr;
+    std::uint64_t serial = 0;  ///< If it is named.
     std::string name;
     std::vector<link_snapshot> links;
     limiter_stats figures;
     bool is_closed = false;
+    bool is_jammed = false;        ///< Its queue stayed locked, so `figures` has only the limit.
     std::vector<histogram> times;  ///< If it is named, its waits and then its holds.
 
     std::vector<const sighting*> holders;  ///< The oldest first, as are these.

@@ -62,7 +62,7 @@ std::string readable_time(std::chrono::duration<double> time) {
     return "0 us";
 }
 
-std::string file_and_line(call_site where) {
+std::string file_and_line(const recorded_site& where) {
     if (where.line() == 0) return {};
     const std::string_view path = where.file_name();
     return std::string(path.substr(path.rfind('/') + 1)) + ':' + std::to_string(where.line());

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include <tollgate/detail/request_view.hpp>
+#include <tollgate/snapshot.hpp>
 
 namespace tollgate::detail {
 
@@ -23,7 +23,7 @@ namespace tollgate::detail {
 [[nodiscard]] std::string readable_time(std::chrono::duration<double> time);
 
 /// Such as "server.cpp:42", with no folders. Empty if it is not known. It is not escaped.
-[[nodiscard]] std::string file_and_line(call_site where);
+[[nodiscard]] std::string file_and_line(const recorded_site& where);
 
 /// Such as "1 waiter" and "2 waiters".
 [[nodiscard]] std::string counted(std::int64_t count, std::string_view noun);

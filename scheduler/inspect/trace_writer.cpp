@@ -19,6 +19,10 @@
 namespace tollgate::detail {
 namespace {
 
+std::string place_of(const recorded_site* where) {
+    return where != nullptr ? file_and_line(*where) : "";
+}
+
 class trace_writer {
 public:
     trace_writer(const recording& whole, std::FILE* file) : whole_(whole), file_(file) {}
@@ -89,7 +93,7 @@ private:
     }
 
     static std::string name_of(const slice_event& spell) {
-        for (const std::string& each : {*spell.label, *spell.group, file_and_line(spell.where)}) {
+        for (const std::string& each : {*spell.label, *spell.group, place_of(spell.where)}) {
             if (!each.empty()) return each;
         }
         return spell.strand != 0 ? "task" : "branch";
@@ -159,9 +163,9 @@ private:
         }
     }
 
-    static std::string arguments(call_site where, std::string_view field, const std::string& text,
-                                 bool is_unfinished) {
-        std::string all = R"(,"args":{"where":)" + json_string(file_and_line(where));
+    static std::string arguments(const recorded_site* where, std::string_view field,
+                                 const std::string& text, bool is_unfinished) {
+        std::string all = R"(,"args":{"where":)" + json_string(place_of(where));
         if (!text.empty()) all.append(",\"").append(field).append("\":").append(json_string(text));
         return all.append(is_unfinished ? R"(,"unfinished":true})" : "}");
     }

@@ -1,8 +1,6 @@
 // The hooks of limit/tracker.hpp and task/task_tracker.hpp, which keep the entries, the histograms,
 // the trace and the observer up to date; and the two environment variables that turn them on.
 
-#include <unistd.h>
-
 #include <cstdio>
 #include <cstring>
 #include <new>
@@ -190,7 +188,7 @@ public:
         if (is_task) notes.id = task->id.load(order::relaxed);
         if (told != nullptr) {
             told->task_enter(self.seat(),
-                             {notes.id, task->label, task->key, group, task->where.get()});
+                             {notes.id, task->label, task->key, group, *task->where.get()});
         }
         if (is_traced) {
             const bool is_first = before == stage::queued || before == stage::dropped;
@@ -241,8 +239,8 @@ private:
             one.issuer.update(issuer);
             one.books.update(issuer != nullptr ? ledger::of(*issuer) : nullptr);
             one.owner.update(home);
-            one.where.update(wanted.where.line() != 0 || home == nullptr ? wanted.where
-                                                                      : home->where());
+            one.where.update(&own.record(
+                wanted.where.line() != 0 || home == nullptr ? wanted.where : home->where()));
             one.made_for.update(made_for);
             one.priority.update(static_cast<std::uint8_t>(wanted.priority));
             one.thread.update(platform::thread_id());
@@ -277,7 +275,10 @@ private:
             added->asked = one.asked.get();
             added->admitted = one.admitted.get();
             added->ended = now;
-            added->weight = one.is_borrowed.get() ? 0 : one.weight.load(order::relaxed);
+            added->id = one.id.load(order::relaxed);
+            added->weight = one.is_borrowed.get() ? 0
+                                                  : share_of_limit(*one.issuer.get(),
+                                                                   one.weight.load(order::relaxed));
             added->limit = one.issuer.get()->limit();
             added->where = one.where.get();
             added->thread = one.thread.get();
@@ -322,11 +323,7 @@ constinit recording* whole_run = nullptr;
     const char* const trace = platform::trusted_variable("TOLLGATE_TRACE");
     if (trace == nullptr || *trace == '\0') return;
     try {
-        std::string path = trace;
-        if (const std::size_t at = path.find("%p"); at != std::string::npos) {
-            path.replace(at, 2, std::to_string(getpid()));
-        }
-        whole_run = new recording(recording::source::environment, path, trace_options().memory);
+        whole_run = new recording(recording::source::environment, trace, trace_options().memory);
     } catch (const std::exception& error) {
         std::ignore = std::fprintf(stderr, "%s (TOLLGATE_TRACE)\n", error.what());
     }

@@ -222,7 +222,7 @@ void count_policy::fill_in(limiter_stats& figures) const noexcept {
     figures.waited = waited_;
     if (waiters_.first == nullptr) return;
     const queued_request& oldest = request_of(*waiters_.first);
-    figures.oldest_wait = now_for(oldest) - oldest.since;
+    figures.oldest_wait = now_for(oldest) - oldest.arrived;
 }
 
 std::string count_policy::name_at(std::int64_t limit) const {

@@ -32,7 +32,7 @@ wait_terms pending_request::terms_for(queued_request& queued, wait_terms given) 
     given.allows_overtaking = issuer_.has_reusable_permits() && queued.priority == 0;
     // A chain must see every arrival, since its key may be free though others wait.
     given.may_ride = queued.is_task && !issuer_.chain_;
-    if (!issuer_.chain_) queued.since = count_policy::now_for(queued);
+    if (!issuer_.chain_) queued.arrived = queued.since = count_policy::now_for(queued);
     return given;
 }
 

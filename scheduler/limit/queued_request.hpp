@@ -29,7 +29,8 @@ struct queued_request : waiter_context {
     // Its policy's.
     waiter* place = nullptr;
     links<queued_request> in_urgent{};
-    std::chrono::nanoseconds since{};
+    std::chrono::nanoseconds arrived{};
+    std::chrono::nanoseconds since{};  ///< The part of its wait that has yet to be counted.
 };
 
 [[nodiscard]] inline queued_request& request_of(const waiter& who) noexcept {

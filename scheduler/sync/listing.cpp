@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "platform/address_hash.hpp"
 #include "platform/thread.hpp"
@@ -13,11 +14,19 @@
 
 namespace tollgate::detail {
 
+/// A walk through one shard, from its newest to its oldest. What is listed meanwhile is left out,
+/// or a busy thread could keep the walk going for ever.
+struct basic_listing::visitor {
+    const basic_listing* pinned = nullptr;
+    bool was_moved_on = false;
+    const void* const thread = platform::thread_identity();
+    links<visitor> in_shard{};
+};
+
 struct alignas(cache_line) basic_listing::shard {
     spin_lock lock;
     list_ends<basic_listing> listed;
-    const basic_listing* pinned = nullptr;
-    const void* pinned_by = nullptr;
+    list_ends<visitor> visitors;
 };
 
 namespace {
@@ -25,8 +34,6 @@ namespace {
 // A recursion may make a limiter at every node, so each thread keeps to a shard.
 constexpr int shard_bits = 6;
 constinit std::array<basic_listing::shard, std::size_t{1} << shard_bits> shards;
-
-constinit spin_lock visitors_turn;
 
 // A child of fork() keeps the lists, and has none of the threads that were visiting them.
 [[gnu::constructor(101)]] void keep_listings_across_fork() noexcept {
@@ -38,9 +45,8 @@ constinit spin_lock visitors_turn;
             for (basic_listing::shard& each : shards) each.lock.unlock();
         },
         [] {
-            visitors_turn.unlock();
             for (basic_listing::shard& each : shards) {
-                each.pinned = nullptr;
+                each.visitors = {};
                 each.lock.unlock();
             }
         });
@@ -56,39 +62,53 @@ void basic_listing::link(const void* kind, void* object) noexcept {
     list_of<basic_listing, &basic_listing::in_shard_>::push_back(shard_->listed, *this);
 }
 
+/// Under the shard's lock. Whoever unlocks a gate's queue serves it, so a visitor may itself drop
+/// the last reference. It cannot be waited for, and is moved on instead.
+bool basic_listing::is_pinned_by_others() noexcept {
+    bool is_pinned = false;
+    for (visitor* each = shard_->visitors.first; each != nullptr; each = each->in_shard.next) {
+        if (each->pinned != this) continue;
+        if (each->thread != platform::thread_identity()) {
+            is_pinned = true;
+        } else {
+            each->pinned = in_shard_.previous;
+            each->was_moved_on = true;
+        }
+    }
+    return is_pinned;
+}
+
 void basic_listing::unlink() noexcept {
     std::unique_lock guard(shard_->lock);
-    // Whoever unlocks a gate's queue serves it, so a visitor may itself drop the last reference.
-    for (backoff spinning;
-         shard_->pinned == this && shard_->pinned_by != platform::thread_identity();) {
+    for (backoff spinning; is_pinned_by_others();) {
         guard.unlock();
         spinning.wait();
         guard.lock();
     }
-    if (shard_->pinned == this) shard_->pinned = nullptr;
     list_of<basic_listing, &basic_listing::in_shard_>::remove(shard_->listed, *this);
     shard_ = nullptr;
 }
 
 void basic_listing::visit(const void* kind, function_ref<void(void*)> look) {
-    const auto unpin = [](shard* part) {
-        const std::lock_guard guard(part->lock);
-        part->pinned = nullptr;
-    };
-    const std::lock_guard turn(visitors_turn);
+    using visitor_list = list_of<visitor, &visitor::in_shard>;
     for (shard& part : shards) {
-        const std::unique_ptr<shard, decltype(unpin)> pin(&part);
         std::unique_lock guard(part.lock);
-        // What is listed from now on is left out, or a busy thread could keep us here for ever.
-        for (const basic_listing* each = part.listed.last; each != nullptr;
-             each = each->in_shard_.previous) {
-            if (each->kind_ != kind) continue;
-            part.pinned = each;
-            part.pinned_by = platform::thread_identity();
-            guard.unlock();
-            look(each->object_);
-            guard.lock();
-            if (part.pinned == nullptr) break;  // see unlink()
+        visitor self{.pinned = part.listed.last};
+        visitor_list::push_back(part.visitors, self);
+        const auto leave = [&](visitor* ended) {
+            if (!guard) guard.lock();
+            visitor_list::remove(part.visitors, *ended);
+        };
+        const std::unique_ptr<visitor, decltype(leave)> leaving(&self, leave);
+        while (self.pinned != nullptr) {
+            if (self.pinned->kind_ == kind) {
+                void* const object = self.pinned->object_;
+                guard.unlock();
+                look(object);
+                guard.lock();
+            }
+            if (!std::exchange(self.was_moved_on, false))
+                self.pinned = self.pinned->in_shard_.previous;
         }
     }
 }

@@ -22,6 +22,7 @@ public:
     }
 
     struct shard;
+    struct visitor;
 
 protected:
     basic_listing() = default;
@@ -32,6 +33,7 @@ protected:
 
 private:
     void unlink() noexcept;
+    [[nodiscard]] bool is_pinned_by_others() noexcept;
 
     shard* shard_ = nullptr;
     const void* kind_ = nullptr;
@@ -46,7 +48,6 @@ public:
     /// Once `object` is ready to be looked at from any thread.
     void begin(T& object) noexcept { link(&kind, &object); }
 
-    /// Visitors take turns, so `look` must not start another visit.
     static void for_each(function_ref<void(T&)> look) {
         visit(&kind, [&](void* object) { look(*static_cast<T*>(object)); });
     }

@@ -72,9 +72,23 @@ TEST_CASE("a holder that waits for a group whose task wants its permit is a cycl
     reports.cancel();
 }
 
+TEST_CASE("a wait for one's own permit is only a possible deadlock, since it may have moved") {
+    const limiter db = limiter::fixed(1).named("db");
+    std::stop_source stop;
+    const std::jthread thread([&] {
+        const permit first = db.acquire();
+        const permit second = db.try_acquire_until({}, {.stop = stop.get_token()});
+    });
+    CHECK(dump_comes_to_say("Possible deadlock"));
+    CHECK(db.snapshot().waiters.at(0).age >= 1s);
+    CHECK_FALSE(has(dump(), "Deadlock"));
+    stop.request_stop();
+}
+
 TEST_CASE("siblings that share a limiter are a queue, and no cycle") {
     const limiter db = limiter::fixed(1).named("db");
     semaphore go(0);
+    db.acquire().release();  // so that 100 ms is a long wait
     const auto query = [](limiter gate, semaphore& done) -> task<> {
         const permit held = co_await gate.async_acquire();
         co_await done.async_acquire();
@@ -84,7 +98,7 @@ TEST_CASE("siblings that share a limiter are a queue, and no cycle") {
         [&]() -> task<> { co_await when_all(query(db, go), query(db, go), query(db, go)); });
     await_waiting(db, 2);
     std::this_thread::sleep_for(150ms);
-    CHECK_FALSE(has(dump(), "Deadlock"));
+    CHECK_FALSE(has(dump(), "eadlock"));
     go.release(3);
 }
 

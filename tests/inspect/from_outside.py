@@ -1,4 +1,4 @@
-"""Looks at inspected.cpp as an operator would. Takes its path, and then the name of a class here."""
+"""Looks at inspected.cpp as an operator would. Takes its path, its plugin's, and a class's name."""
 
 import collections
 import json
@@ -13,6 +13,7 @@ import tempfile
 import unittest
 
 PROGRAM = sys.argv.pop(1)
+PLUGIN = sys.argv.pop(1)
 MANUAL = pathlib.Path(__file__).resolve().parents[2] / "docs" / "debugging.md"
 AWKWARD = 'a "b" \\ \n\t{c="d"} \u00e9 \ufffd'
 
@@ -132,11 +133,22 @@ class Environment(Case):
             self.assertEqual(self.start("plain", TOLLGATE_DEBUG=value).stdout.split()[0], holders)
 
     def test_trace_records_a_whole_run_and_not_its_forks(self):
-        self.start("plain", TOLLGATE_TRACE=str(self.folder / "%p.json"))
-        [path] = self.folder.iterdir()
-        events = self.events(path)
-        self.assertEqual(path.stem, str(events[0]["pid"]))
-        self.assertEqual(sum(each["name"] == "resize" for each in events), 10)
+        self.file.write_text("an earlier trace" * 10_000)
+        self.start("plain", TOLLGATE_TRACE=str(self.file))
+        self.assertEqual(list(self.folder.iterdir()), [self.file])
+        self.assertEqual(sum(each["name"] == "resize" for each in self.events()), 10)
+
+    def test_a_program_that_it_starts_has_a_trace_of_its_own(self):
+        self.start("parent", PROGRAM, TOLLGATE_TRACE=str(self.file))
+        [childs] = set(self.folder.iterdir()) - {self.file}
+        self.assertEqual(childs.name, f"run.{self.events(childs)[0]['pid']}.json")
+        self.assertEqual(sum(each["name"] == "resize" for each in self.events(childs)), 10)
+        self.assertNotIn("resize", [each["name"] for each in self.events()])
+
+    def test_a_call_site_outlives_its_plugin(self):
+        page = self.start("unload", PLUGIN, TOLLGATE_TRACE=str(self.file)).stdout
+        self.assertIn("at plugin_site.cpp:", page)
+        self.assertIn("plugin_site.cpp:", self.file.read_text())
 
     def test_the_programs_own_trace_goes_on_beside_it(self):
         self.start("trace", self.file, TOLLGATE_TRACE=str(self.folder / "whole.json"))

@@ -1,5 +1,6 @@
 // The programs that from_outside.py looks at. The first argument chooses one.
 
+#include <dlfcn.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -112,11 +113,26 @@ void plain(const char* /*unused*/) {
     work();
 }
 
+void parent(const char* program) {
+    if (fork() == 0) _exit(execl(program, program, "plain", nullptr));
+    wait(nullptr);
+}
+
+void unload(const char* path) {
+    static permit leaked;
+    void* const plugin = dlopen(path, RTLD_NOW);
+    reinterpret_cast<void (*)(void (*)(call_site))>(dlsym(plugin, "call_from_plugin"))(
+        [](call_site where) { leaked = limiter::fixed(1).named("db").acquire({}, where); });
+    dlclose(plugin);
+    std::cout << dump();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
     const std::map<std::string, void (*)(const char*)> programs{
-        {"hang", hang}, {"scrape", scrape}, {"trace", trace}, {"flood", flood}, {"plain", plain}};
+        {"hang", hang},   {"scrape", scrape}, {"trace", trace},  {"flood", flood},
+        {"plain", plain}, {"parent", parent}, {"unload", unload}};
     if (argc < 2) return 2;
     programs.at(argv[1])(argv[2]);
 }

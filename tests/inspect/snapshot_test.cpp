@@ -103,6 +103,46 @@ TEST_CASE("a limiter with no name knows its oldest wait, and tracks nobody") {
     held.release();
 }
 
+TEST_CASE("the oldest wait goes on through a sleeper's being woken and beaten") {
+    const limiter db = limiter::fixed(1);
+    permit held = db.acquire();
+    std::atomic<bool> is_through = false;
+    const std::jthread thread([&] {
+        const permit own = db.acquire();
+        is_through = true;
+    });
+    await_waiting(db, 1);
+    std::this_thread::sleep_for(100ms);
+    held.release();
+    held = db.try_acquire();
+    settle();
+    // Nearly always we have won, and the sleeper is back in the queue.
+    const limiter_stats figures = db.stats();
+    if (held && !is_through && figures.oldest_wait > 0s) CHECK(figures.oldest_wait >= 100ms);
+    held.release();
+}
+
+TEST_CASE("a counter does not fall when one of two limiters with its name is destroyed") {
+    const limiter stays = limiter::fixed(1).named("twin");
+    const auto use = [](const limiter& gate, int times) {
+        for (int i = 0; i < times; ++i) gate.acquire().release();
+    };
+    const auto counts = [](const std::string& count) {
+        const std::string page = metrics();
+        return has(page, "admitted_total{limiter=\"twin\"} " + count + "\n") &&
+               has(page, "hold_seconds_count{limiter=\"twin\"} " + count + "\n");
+    };
+    use(stays, 10);
+    {
+        const limiter goes = limiter::fixed(1).named("twin");
+        use(goes, 5);
+        CHECK(counts("15"));
+    }
+    CHECK(counts("15"));
+    use(stays, 1);
+    CHECK(counts("16"));
+}
+
 TEST_CASE("percentiles tell the few long waits and holds from the rest") {
     const limiter db = limiter::fixed(1).named("db");
     for (int i = 0; i < 18; ++i) db.acquire().release();

@@ -30,7 +30,8 @@ task<> hand_over(task<permit> attempt, Done done) {
 /// need to wait, and otherwise in the default scheduler.
 template <std::invocable<std::exception_ptr, permit> Done>
 void acquire_then(const limiter& gate, const request_view& wanted, Done done) {
-    task<> wait = detail::hand_over(gate.async_try_acquire_until({}, wanted), std::move(done));
+    task<> wait =
+        detail::hand_over(gate.async_try_acquire_until({}, wanted, wanted.where), std::move(done));
     run_detached_here(default_scheduler(), task_access::release(std::move(wait)));
 }
 

@@ -134,7 +134,7 @@ struct initiate_acquire {
 
     template <class Handler>
     void operator()(Handler handler, const limiter& gate, const request& kept) const {
-        request_view wanted = kept;
+        request_view wanted = request_view(kept).made_at(where);
         asio::execution_context& context = asio::query(executor, asio::execution::context);
         auto pending = std::make_unique<pending_acquire<Executor, Handler>>(
             asio::use_service<acquire_service>(context), executor, std::move(handler),
@@ -151,6 +151,7 @@ struct initiate_acquire {
     }
 
     Executor executor;
+    call_site where;
 };
 
 }  // namespace detail
@@ -160,9 +161,10 @@ struct initiate_acquire {
 template <asio::execution::executor Executor,
           asio::completion_token_for<void(asio::error_code, permit)> Token>
 auto async_acquire(const Executor& executor, const limiter& gate,
-                   const detail::request_view& wanted, Token&& token) {
+                   const detail::request_view& wanted, Token&& token,
+                   call_site where = call_site::current()) {
     return asio::async_initiate<Token, void(asio::error_code, permit)>(
-        detail::initiate_acquire<Executor>{executor}, token, gate, detail::copy_of(wanted));
+        detail::initiate_acquire<Executor>{executor, where}, token, gate, detail::copy_of(wanted));
 }
 
 template <asio::execution::executor Executor, detail::fragile_request Request, class Token>
@@ -170,8 +172,9 @@ TOLLGATE_REFUSE_FRAGILE_REQUEST(async_acquire(const Executor&, const limiter&, R
 
 template <asio::execution::executor Executor,
           asio::completion_token_for<void(asio::error_code, permit)> Token>
-auto async_acquire(const Executor& executor, const limiter& gate, Token&& token) {
-    return tollgate::async_acquire(executor, gate, {}, std::forward<Token>(token));
+auto async_acquire(const Executor& executor, const limiter& gate, Token&& token,
+                   call_site where = call_site::current()) {
+    return tollgate::async_acquire(executor, gate, {}, std::forward<Token>(token), where);
 }
 
 }  // namespace tollgate
