@@ -33,6 +33,7 @@ public:
 
     std::vector<std::string> findings() && {
         report(find_cycles(now_), &diagnosis::cycle);
+        report(now_.limiters, &diagnosis::jammed);
         report(now_.pools, &diagnosis::out_of_threads);
         report(now_.limiters, &diagnosis::overdue_permit);
         report(now_.limiters, &diagnosis::at_zero);
@@ -80,7 +81,7 @@ private:
 
     /// A healthy producer that moves each permit into a task, and waits for the next, looks the
     /// same.
-    finding waits_for_itself(const cycle_step& only) const {
+    [[nodiscard]] finding waits_for_itself(const cycle_step& only) const {
         const limiter_survey* const issuer = words_.limiter_at(only.awaits->issuer);
         const std::chrono::nanoseconds age = only.awaits->request.age;
         const bool has_history = issuer != nullptr && issuer->figures.holds.count > 0;
@@ -111,6 +112,14 @@ private:
                "It will not end unless one of those permits was moved to other code, or a wait is\n"
                "cancelled. Take limiters in one order, and release a permit before a wait that "
                "needs it.";
+    }
+
+    finding jammed(const limiter_survey& one) {
+        if (!one.is_jammed || !is_first_finding(one.identity)) return std::nullopt;
+        return "Locked: the queue of " + words_.name(one) + " stayed locked for " +
+               readable_time(longest_lock) +
+               ".\nA strategy may be stuck in one of its members, or a fork() may have left it "
+               "locked.";
     }
 
     finding out_of_threads(const pool_survey& one) {

@@ -34,8 +34,8 @@ public:
             return one.figures.blocked + one.figures.running + one.figures.queued;
         });
         show_busiest(now_.limiters, "limiter", [](const limiter_survey& one) {
-            return std::tuple(one.figures.waiting > 0, !one.name.empty(), one.figures.oldest_wait,
-                              one.figures.in_flight);
+            return std::tuple(one.is_jammed, one.figures.waiting > 0, !one.name.empty(),
+                              one.figures.oldest_wait, one.figures.in_flight);
         });
         show_busiest(now_.groups, "group", [](const group_survey& one) {
             return std::tuple(!one.name.empty(), one.tasks.size());
@@ -90,12 +90,9 @@ private:
                  counted(one.spares, "spare") + "\n  " + states_of(one.figures);
     }
 
-    void show(const limiter_survey& one) {
+    void show_figures(const limiter_survey& one) {
         const limiter_stats& figures = one.figures;
-        std::string spec;
-        for (const link_snapshot& link : one.links)
-            spec.append(spec.empty() ? "" : "+").append(printable(link.spec, 80));
-        page_ += " (" + spec + "): " + std::to_string(figures.in_flight) + " in flight";
+        page_ += std::to_string(figures.in_flight) + " in flight";
         if (!one.links.front().is_keyed && !one.links.front().paces)
             page_ += " of " + std::to_string(figures.limit);
         page_ += ", " + std::to_string(figures.waiting) + " waiting";
@@ -106,6 +103,18 @@ private:
         if (figures.holds.count > 0) {
             show("waits", figures.waits);
             show("holds", figures.holds);
+        }
+    }
+
+    void show(const limiter_survey& one) {
+        std::string spec;
+        for (const link_snapshot& link : one.links)
+            spec.append(spec.empty() ? "" : "+").append(printable(link.spec, 80));
+        page_ += " (" + spec + "): ";
+        if (one.is_jammed) {
+            page_ += "no figures, since its queue is locked\n";
+        } else {
+            show_figures(one);
         }
         show("held by", one.holders);
         show("awaited by", one.waiters);

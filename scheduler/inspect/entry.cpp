@@ -38,6 +38,7 @@ std::optional<sighting> copy_if(const entry& one, function_ref<bool(const entry&
                   .now = now,
                   .issuer = one.issuer.get(),
                   .owner = one.owner.get(),
+                  .future = one.future.get(),
                   .runner = one.runner.get(),
                   .turn = one.turn.get(),
                   .caller = {one.party_kind.get(), one.party_number.get(), one.party_detail.get()},
@@ -54,7 +55,7 @@ std::optional<sighting> copy_if(const entry& one, function_ref<bool(const entry&
                               .state = state_of(now),
                               .group = {},
                               .thread = one.thread.get(),
-                              .is_borrowed = one.is_borrowed.get()}};
+                              .is_borrowed = one.is_borrowed()}};
     if (one.id.load(order::relaxed) != id) return std::nullopt;
     if (seen.is_task()) seen.request.kind = requester::task;
     return seen;

@@ -94,13 +94,16 @@ struct alignas(cache_line) entry : tracked_request {
     shown<std::uint64_t> turn;  ///< Among that worker's tasks, the highest is on top of its stack.
     shown<stage> now;
     shown<bool> may_end;  ///< Its wait may end though nothing is released.
-    shown<bool> is_borrowed;
+    shown<bool> was_lent;
+    shown<bool> is_redeemed;
     shown<requester> caller;
 
     // Often the same as for the last.
     alignas(cache_line) shown<const gate*> issuer;
     shown<ledger*> books;
     shown<const scope*> owner;
+    shown<const job*>
+        future;  ///< The task that it is, or waits for, if that can be waited for alone.
     shown<const recorded_site*> where;
     shown<std::uint64_t> party_number;  ///< These three are of its caller.
     shown<std::uint64_t> party_detail;
@@ -112,6 +115,8 @@ struct alignas(cache_line) entry : tracked_request {
     // Under the table's lock, and constant while it is open.
     alignas(cache_line) std::string label;
     std::string key;
+
+    [[nodiscard]] bool is_borrowed() const noexcept { return was_lent.get() && !is_redeemed.get(); }
 
     /// In a stream of tasks each entry's line goes from the producer to a worker and back. Both use
     /// entries in order, and so can ask early. A prefetch past the end of a block does no harm.
@@ -130,6 +135,7 @@ struct sighting {
     stage now;
     const gate* issuer;  ///< It may be gone, as may `owner` and `runner`.
     const scope* owner;
+    const job* future;
     const void* runner;
     std::uint64_t turn;
     party caller;

@@ -43,6 +43,7 @@ struct scrape {
 struct sample_source {
     std::string label;
     std::uint64_t serial = 0;
+    bool has_gauges = true;
 };
 
 /// The samples of one metric. A series may appear only once, so those with the same labels merge.
@@ -59,6 +60,7 @@ public:
     }
 
     void raise(const sample_source& from, double value) {
+        if (!from.has_gauges) return;
         double& highest = value_of(name_ + '{' + from.label + '}');
         highest = std::max(highest, value);
     }
@@ -106,7 +108,7 @@ private:
     void add(const sample_source& from, const char* suffix, const std::string& more, double value) {
         const std::string series = name_ + suffix + '{' + from.label + more + '}';
         if (sort_ == type::gauge) {
-            value_of(series) += value;
+            if (from.has_gauges) value_of(series) += value;
             return;
         }
         const auto [place, is_new] = whole_.totals.try_emplace(series);
@@ -133,7 +135,7 @@ sample_source source_of(const pool_survey& one) {
     return {"pool=" + prometheus_string(one.name.empty() ? "unnamed" : one.name), one.serial};
 }
 sample_source source_of(const limiter_survey& one) {
-    return {"limiter=" + prometheus_string(one.name), one.serial};
+    return {"limiter=" + prometheus_string(one.name), one.serial, !one.is_jammed};
 }
 sample_source source_of(const group_survey& one) {
     return {"group=" + prometheus_string(one.name)};

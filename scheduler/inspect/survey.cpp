@@ -95,13 +95,26 @@ std::vector<link_snapshot> links_of(gate& issuer) {
 /// The queue's lock is the last touch of the gate, as a visitor's must be.
 limiter_stats count_in_flight(gate& issuer, std::vector<link_snapshot>& links) noexcept {
     usage held;
-    const limiter_stats figures = issuer.stats(&held);
+    issuer.settle();
+    const limiter_stats figures = issuer.recent_stats(held);
     for (link_snapshot& each : links) {
         const bool is_as_first = each.counts_requests == links.front().counts_requests;
         const std::int64_t own = each.counts_requests ? held.permits : held.weight;
         each.in_flight = is_as_first ? figures.in_flight : own;
     }
     return figures;
+}
+
+/// A queue is locked for moments, unless a strategy is stuck under the lock, a debugger has stopped
+/// its holder, or that was left behind by fork(). A survey must get past it then.
+bool stays_locked(gate& issuer) noexcept {
+    const counter queue(issuer.queue());
+    if (!queue.is_locked()) return false;
+    const deadline until = deadline::after(longest_lock);
+    for (backoff spinning; queue.is_locked(); spinning.wait()) {
+        if (has_passed(until)) return true;
+    }
+    return false;
 }
 
 limiter_survey look_at(gate& issuer) {
@@ -114,7 +127,9 @@ limiter_survey look_at(gate& issuer) {
         seen.name = books->name();
         seen.times = {books->waits(), books->holds()};
     }
-    seen.figures = count_in_flight(issuer, seen.links);
+    seen.figures.limit = issuer.limit();
+    seen.is_jammed = stays_locked(issuer);
+    if (!seen.is_jammed) seen.figures = count_in_flight(issuer, seen.links);
     return seen;
 }
 

@@ -3,6 +3,7 @@
 // Everything that dump() and metrics() say, as plain data. It is copied out one object at a time,
 // so whatever then reasons about it or prints it holds no lock and keeps nothing alive.
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@
 #include "inspect/histogram.hpp"
 
 namespace tollgate::detail {
+
+/// How long a survey waits for a limiter's queue to be unlocked.
+inline constexpr std::chrono::milliseconds longest_lock{200};
 
 struct pool_survey {
     std::uint64_t serial = 0;

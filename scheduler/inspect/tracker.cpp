@@ -124,7 +124,7 @@ public:
         if (one.admitted.get() != 0) return;
         const moment now = this_moment();
         one.admitted.set(now);
-        one.is_borrowed.set(is_borrowed);
+        one.was_lent.set(is_borrowed);
         one.now.set(one.made_for.get() == purpose::spawn ? stage::queued : stage::held);
         if (ledger* const books = one.books.get()) {
             const moment asked = one.asked.get();
@@ -134,6 +134,12 @@ public:
 
     void drop(tracked_request& request) noexcept override {
         entry_of(request).now.set(stage::dropped);
+    }
+    void redeem(tracked_request& borrower) noexcept override {
+        entry_of(borrower).is_redeemed.set(true);
+    }
+    void identify(tracked_request& request, const job* task) noexcept override {
+        entry_of(request).future.set(task);
     }
     void finish(tracked_request& request) noexcept override {
         entry_of(request).now.set(stage::held);
@@ -211,10 +217,13 @@ public:
         entry_of(task).now.set(is_suspended ? stage::suspended : stage::running);
     }
 
-    [[nodiscard]] tracked_request* await(const group& awaited, bool may_end) noexcept override {
+    [[nodiscard]] tracked_request* await(const group& awaited, const job* task,
+                                         bool is_timed) noexcept override {
         if (!tracks(awaited)) return nullptr;
         entry* const one = open_entry(purpose::await_group, nullptr, &awaited, {});
-        if (one != nullptr) wait(*one, may_end);
+        if (one == nullptr) return nullptr;
+        one->future.set(task);
+        wait(*one, is_timed);
         return one;
     }
 
@@ -235,7 +244,9 @@ private:
             one.admitted.set(0);
             one.now.set(stage::asking);
             one.may_end.set(false);
-            one.is_borrowed.set(false);
+            one.was_lent.set(false);
+            one.is_redeemed.set(false);
+            one.future.update(nullptr);
             one.issuer.update(issuer);
             one.books.update(issuer != nullptr ? ledger::of(*issuer) : nullptr);
             one.owner.update(home);
@@ -276,9 +287,9 @@ private:
             added->admitted = one.admitted.get();
             added->ended = now;
             added->id = one.id.load(order::relaxed);
-            added->weight = one.is_borrowed.get() ? 0
-                                                  : share_of_limit(*one.issuer.get(),
-                                                                   one.weight.load(order::relaxed));
+            added->weight = one.is_borrowed() ? 0
+                                              : share_of_limit(*one.issuer.get(),
+                                                               one.weight.load(order::relaxed));
             added->limit = one.issuer.get()->limit();
             added->where = one.where.get();
             added->thread = one.thread.get();

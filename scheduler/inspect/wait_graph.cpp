@@ -125,9 +125,18 @@ private:
     void add_group(const group_survey& one) {
         if (one.waiters.empty()) return;
         const std::size_t whole = add({.needs_all = true});
-        for (const sighting* task : one.tasks) join(whole, node_of(*task), *task);
+        std::map<const job*, const sighting*> futures;
+        for (const sighting* task : one.tasks) {
+            join(whole, node_of(*task), *task);
+            if (task->future != nullptr) futures[task->future] = task;
+        }
         for (const sighting* waiter : one.waiters) {
-            if (is_firm(*waiter)) join(node_of(*waiter), whole, *waiter);
+            if (!is_firm(*waiter)) continue;
+            const std::size_t awaited = waiter->future == nullptr ? whole : add({});
+            if (const auto task = futures.find(waiter->future); task != futures.end()) {
+                join(awaited, node_of(*task->second), *task->second);
+            }
+            join(node_of(*waiter), awaited, *waiter);
         }
     }
 

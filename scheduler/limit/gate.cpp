@@ -59,11 +59,13 @@ std::vector<chain_link>& gate::give_up_links(std::vector<chain_link>& room) {
 }
 
 [[gnu::noinline]] void gate::release_unusual(raw_permit permit, shared_permit* lender) noexcept {
+    const bool is_repaid = permit.held && permit.loan != 0 && lender->repay(permit.loan);
+    // Only now, since a lender may read its borrower's entry for as long as the loan is out.
+    if (permit.loan != 0) permit.request = stop_tracking(permit.request);
     if (!permit.held) {
         if (!permit.request.is_plain()) chain_->discard(permit.request.record());
         return;
     }
-    const bool is_repaid = permit.loan != 0 && lender->repay(permit.loan);
     // A borrower's record knows what it has of its own.
     if (chain_) return chain_->release(permit.request.record(), caching::off);
     if (!is_repaid) count_.release(permit.request.plain_weight(), caching::off);
@@ -85,15 +87,20 @@ void gate::conceal(hidden_queue& removed) noexcept {
     hidden_list::remove(hidden_, removed);
 }
 
-limiter_stats gate::stats(usage* held) noexcept {
+limiter_stats gate::stats() noexcept {
+    await_releases();
+    usage held;
+    return recent_stats(held);
+}
+
+limiter_stats gate::recent_stats(usage& held) noexcept {
     limiter_stats figures;
     if (const gate_ledger* books = ledger()) books->fill_in(figures);
-    await_releases();
     const locked_queue queue(queue_);
     figures.waiting = queue.size();
     figures.admitted = outcomes_[0].load(order::relaxed);
     figures.limit = limit();
-    if (held != nullptr) *held = {policy().load_held(), policy().weight_held()};
+    held = {policy().load_held(), policy().weight_held()};
     policy().fill_in(figures);
     for (const hidden_queue* each = hidden_.first; each != nullptr;
          each = hidden_list::next(*each)) {

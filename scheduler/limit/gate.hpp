@@ -64,7 +64,7 @@ public:
     /// caller keeps the gate alive until this returns.
     void release(raw_permit permit, shared_permit* lender = nullptr,
                  caching use = caching::off) noexcept {
-        if (tracker::active() != nullptr) [[unlikely]] {
+        if (tracker::active() != nullptr && permit.loan == 0) [[unlikely]] {
             permit.request = stop_tracking(permit.request);
         }
         if (!permit.held || permit.loan != 0) [[unlikely]] {
@@ -136,8 +136,11 @@ public:
     void count(refusal verdict) noexcept {
         outcomes_[static_cast<std::size_t>(verdict)].fetch_add(1, order::relaxed);
     }
-    /// Also sets `held`, if it is given. Its `permits` mean something only at a chain.
-    [[nodiscard]] limiter_stats stats(usage* held = nullptr) noexcept;
+    [[nodiscard]] limiter_stats stats() noexcept;
+
+    /// The same, but it waits only for the queue's lock, and not for releases that are under way.
+    /// It also sets `held`, whose `permits` mean something only at a chain.
+    [[nodiscard]] limiter_stats recent_stats(usage& held) noexcept;
 
     // Names.
 

@@ -248,7 +248,7 @@ bool loans::lend(locked_queue& queue, shared_permit& idle, cut terms) noexcept {
         }
         if (++idle.loans_made_ == 0) ++idle.loans_made_;
         request_of(*child).loan = idle.loan_ = idle.loans_made_;
-        idle.on_loan_ = untracked(request_of(*child).handle);
+        idle.on_loan_ = request_of(*child).handle;
         idle.loan_out_.add(1);
         refile(idle);
         queue.dismiss(*child, refusal::none);

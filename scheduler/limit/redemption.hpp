@@ -19,7 +19,7 @@ public:
         const locked_queue queue(issuer().queue());
         if (lender.loan_ == 0) return;
         try {
-            replacement_.emplace(issuer(), lender.on_loan_);
+            replacement_.emplace(issuer(), untracked(lender.on_loan_));
         } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
             // Then the borrower's end is all that we wait for.
         }
@@ -40,6 +40,7 @@ public:
             locked_queue queue(issuer().queue());
             if (lender_.loan_ != 0) {
                 replace_loan(lender_.on_loan_, bought.request);
+                tell(&tracker::redeem, lender_.on_loan_);
                 return lender_.close_loan(queue);
             }
         }

@@ -37,7 +37,8 @@ public:
     /// Null while nothing in the process has ever been tracked, and in the model checker.
     [[nodiscard]] static tracker* active() noexcept {
 #ifdef TOLLGATE_MODEL_PLATFORM
-        static tracker* none = nullptr;  // not a constant, or g++ warns of calls that are never made
+        static tracker* none =
+            nullptr;  // not a constant, or g++ warns of calls that are never made
         return none;
 #else
         return active_.load(order::relaxed);  // what it points to is constant-initialised
@@ -58,6 +59,12 @@ public:
     /// Its wait has ended. Only the first admission counts.
     virtual void admit(tracked_request& request, bool is_borrowed) noexcept = 0;
     virtual void drop(tracked_request& request) noexcept = 0;
+
+    /// Its lender has bought it a permit of its own. This alone may come beside another call.
+    virtual void redeem(tracked_request& borrower) noexcept = 0;
+
+    /// Its task can be waited for alone, by this address.
+    virtual void identify(tracked_request& request, const job* task) noexcept = 0;
 
     /// Its task has ended, and it keeps its permit.
     virtual void finish(tracked_request& request) noexcept = 0;

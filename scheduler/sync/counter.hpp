@@ -85,6 +85,9 @@ public:
     [[nodiscard]] bool is_delegated() const noexcept {
         return (state_.word.load(order::seq_cst) & delegated) != 0;
     }
+    [[nodiscard]] bool is_locked() const noexcept {
+        return (state_.word.load(order::relaxed) & locked) != 0;
+    }
     /// It is open, and nobody waits or has the lock.
     [[nodiscard]] bool is_deserted() const noexcept {
         return (state_.word.load(order::seq_cst) & (queued | locked | closed)) == 0;

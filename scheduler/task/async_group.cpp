@@ -41,7 +41,7 @@ task<bool> group::async_wait() {
         blocking_guard away(*this, nullptr, false);
         task<> returning = come_back(away);
         {
-            const tracked_wait shown(*this, false);
+            const tracked_wait shown(*this, nullptr, false);
             wait_group_awaiter news(unfinished_);
             co_await news;
         }

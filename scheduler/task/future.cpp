@@ -109,7 +109,10 @@ task<> future_record::async_await(future_record* record, refusal reason) {
         if (group* const home = pin_home(self, alive)) {
             blocking_guard away(*home, &self.at_gate, false);
             task<> returning = come_back(away);
-            co_await news;
+            {
+                const tracked_wait shown(*home, record, false);
+                co_await news;
+            }
             co_await returning;
         } else {
             co_await news;

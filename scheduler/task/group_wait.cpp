@@ -51,7 +51,7 @@ bool group::await(wait_group& unfinished, task_record* task, deadline until) noe
     if (gate_) backlog_->close_track_if_empty();
     const blocking_guard away(*this, task != nullptr ? future_core::target_of(*task) : nullptr,
                               !until.is_never());
-    const tracked_wait shown(*this, task != nullptr || !until.is_never());
+    const tracked_wait shown(*this, task, !until.is_never());
     const void* target =
         task != nullptr ? static_cast<const void*>(task) : static_cast<scope*>(this);
     if (until.is_never()) {

@@ -320,6 +320,7 @@ void group::adopt(task_record& task) noexcept {
     task.owner = this;
     if (task.sort == task_record::kind::future) [[unlikely]] {
         static_cast<future_record&>(task).core->home = this;
+        tell(&tracker::identify, task.request, &task);
     }
     add_unfinished();
 }

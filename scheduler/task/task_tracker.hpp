@@ -58,9 +58,10 @@ public:
     /// A tracked task's coroutine is about to be left suspended, or goes on after all.
     virtual void suspend(tracked_request& task, bool is_suspended) noexcept = 0;
 
-    /// The caller waits for `awaited`, until close(). Null if its tasks are not tracked. The wait
-    /// `may_end` early if it is timed or is for one task only.
-    [[nodiscard]] virtual tracked_request* await(const group& awaited, bool may_end) noexcept = 0;
+    /// The caller waits for `awaited`, or for just one `task` of it, until close(). Null if its
+    /// tasks are not tracked.
+    [[nodiscard]] virtual tracked_request* await(const group& awaited, const job* task,
+                                                 bool is_timed) noexcept = 0;
 
 protected:
     constexpr task_tracker() = default;
@@ -100,9 +101,9 @@ private:
 /// A wait for a group, by a thread or a coroutine.
 class tracked_wait {
 public:
-    tracked_wait(const group& awaited, bool may_end) noexcept {
+    tracked_wait(const group& awaited, const job* task, bool is_timed) noexcept {
         if (task_tracker* const hooks = task_tracker::active()) [[unlikely]] {
-            entry_ = hooks->await(awaited, may_end);
+            entry_ = hooks->await(awaited, task, is_timed);
         }
     }
     tracked_wait(const tracked_wait&) = delete;

@@ -72,6 +72,47 @@ TEST_CASE("a holder that waits for a group whose task wants its permit is a cycl
     reports.cancel();
 }
 
+POOL_TEST("a holder that waits for a future whose task wants its permit is a cycle", pools::all) {
+    const limiter db = limiter::fixed(1).named("db");
+    task_group group(pool, db, {.backlog = 1});
+    const std::jthread holder([&] {
+        const permit held = db.acquire();
+        future<int> answer = group.async({.label = "lookup"}, [] { return 1; });
+        CHECK_THROWS_AS(answer.get(), admission_error);
+    });
+    CHECK(dump_comes_to_say("Deadlock"));
+    group.cancel();
+}
+
+TEST_CASE("a dump and a scrape get past a limiter whose strategy is stuck") {
+    struct stuck final : strategy {
+        stuck(event& entered, event& freed)
+            : strategy({.name = "stuck"}), entered(entered), freed(freed) {}
+        answer try_take(const claim& /*wanted*/, time_point /*now*/) noexcept override {
+            return answer::yes();
+        }
+        void release(const claim& /*held*/, const sample& /*use*/) noexcept override {}
+        [[nodiscard]] std::int64_t limit() const noexcept override { return 1; }
+        void set_limit(std::int64_t /*limit*/) override {
+            entered.set();
+            freed.wait();
+        }
+        event& entered;
+        event& freed;
+    };
+    event entered;
+    event freed;
+    const limiter bad = limiter::custom(std::make_unique<stuck>(entered, freed)).named("bad");
+    const limiter good = limiter::fixed(3).named("good");
+    const std::jthread thread([&] { bad.set_limit(2); });
+    entered.wait();
+    CHECK(has(dump(), R"(Locked: the queue of limiter "bad")"));
+    const std::string page = metrics();
+    CHECK(has(page, R"(limit{limiter="good"} 3)"));
+    CHECK_FALSE(has(page, R"(in_flight{limiter="bad"})"));
+    freed.set();
+}
+
 TEST_CASE("a wait for one's own permit is only a possible deadlock, since it may have moved") {
     const limiter db = limiter::fixed(1).named("db");
     std::stop_source stop;

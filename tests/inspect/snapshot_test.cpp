@@ -213,6 +213,34 @@ POOL_TEST("a child on its parent's permit is shown as a borrower", pools::all) {
     CHECK(seen.holders[1].is_borrowed);
 }
 
+TEST_CASE("a borrower that has been given a permit of its own is one no longer") {
+    scheduler pool({.workers = 2});
+    const limiter db = limiter::fixed(2).named("db");
+    permit other = db.acquire();
+    event child_runs;
+    event may_end;
+    const auto borrowers = [&] {
+        return std::ranges::count_if(db.snapshot().holders, &request_snapshot::is_borrowed);
+    };
+    task_group outer(pool, db);
+    outer.spawn([&] {
+        task_group inner(db, {.backlog = 1});
+        inner.spawn([&] {
+            child_runs.set();
+            may_end.wait();
+        });
+        while (!inner.wait_for(1ms) && !child_runs.is_set()) {
+        }
+        may_end.wait();
+    });
+    child_runs.wait();
+    CHECK(borrowers() == 1);
+    other.release();
+    CHECK(eventually([&] { return borrowers() == 0; }));
+    CHECK(db.snapshot().holders.size() == 2);
+    may_end.set();
+}
+
 TEST_CASE("a loop's items have its call site, and each counts as a hold") {
     const limiter db = limiter::fixed(2).named("db");
     const std::vector<int> items(500);
