@@ -227,6 +227,11 @@ public:
     /// What is left of the rate that has least left for `key`. Nothing if no rate applies to it.
     [[nodiscard]] std::optional<rate_quota> quota(std::string_view key = {}) const noexcept;
 
+    /// For a refusal that came with no permit, as from try_spawn(): how long until every rate has
+    /// room for the request and any pause is over. Nothing if neither is in its way.
+    [[nodiscard]] std::optional<std::chrono::nanoseconds> retry_after(
+        const detail::request_view& wanted = {}) const;
+
     /// Admits nobody for a time, as after a server's Retry-After. It never shortens a pause.
     template <class Rep, class Period>
     void pause_for(const std::chrono::duration<Rep, Period>& length) const noexcept {

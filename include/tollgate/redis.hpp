@@ -33,8 +33,8 @@ public:
 
 /// A limiter whose budget is shared by everyone who gives the same Redis and `name`.
 ///
-/// `url` is `redis://[[user]:password@]host[:port][/database]`. `spec` joins `fixed`, `per-key` and
-/// `rate` links, as in limiter::parse.
+/// `url` is `redis://[[user]:password@]host[:port][/database]`. `spec` joins `fixed`, `per-key`,
+/// `rate` and `per-key-rate` links, as in limiter::parse.
 ///
 /// It waits for one attempt to connect. If Redis cannot be reached, the limiter admits nobody until
 /// it can. Throws std::invalid_argument for a bad argument, and redis_error if Redis rejects the

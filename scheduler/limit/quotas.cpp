@@ -41,4 +41,20 @@ std::optional<rate_quota> limiter::quota(std::string_view key) const noexcept {
     return links != nullptr ? links->quota(key, platform::now()) : std::nullopt;
 }
 
+std::optional<std::chrono::nanoseconds> limiter::retry_after(
+    const detail::request_view& wanted) const {
+    detail::gate::check(wanted);
+    const detail::chain* const links = gate_->links();
+    if (links == nullptr) {
+        return gate_->policy()
+            .blame(detail::request_handle(wanted.weight), refusal::full)
+            .retry_after;
+    }
+    const strategy::time_point now = platform::now();
+    detail::request_record who{.weight = wanted.weight, .key = wanted.key, .retry = now};
+    if (links->is_too_heavy(who)) return std::nullopt;
+    const auto wait = links->retry_after(who, now);
+    return wait > std::chrono::nanoseconds(0) ? wait : std::nullopt;
+}
+
 }  // namespace tollgate

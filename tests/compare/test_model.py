@@ -95,6 +95,12 @@ class WorkedCases(CompareTest):
     def test_a_rate_wakes_the_queue(self):
         self.assertEqual(self.play("0,0\n" * 5, "--limiter rate:2/s")["wait_ms"]["max"], 2000)
 
+    def test_each_key_has_its_own_rate(self):
+        rows = "0,0,loud\n" * 5 + "0,0,quiet\n" * 2
+        waits = self.play(rows, "--limiter per-key-rate:2/s,burst=2")["wait_ms"]
+        self.assertEqual(waits["max"], 1500)
+        self.assert_near(waits["mean"], (500 + 1000 + 1500) / 7, 0.01)
+
     def test_fairness_is_against_the_max_min_share(self):
         rows = "0,1,loud\n" * 4 + "0,1,quiet\n"
         row = self.play(rows, "--limiter fifo:1 --deadline 2s")

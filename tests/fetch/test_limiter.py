@@ -48,6 +48,16 @@ class Limiter(FetchTest):
                 request.answer()
         self.assertEqual(self.finish(process), (0, rows(slow + quick), ""))
 
+    def test_each_host_has_its_own_rate(self):
+        server = self.nginx()
+        urls = server.urls("ok", 5)
+        self.start("--limiter", "per-key-rate:1/h,burst=3",
+                   self.list_of(urls + [on_other_host(url) for url in urls]))
+        server.log(at_least=6)
+        time.sleep(0.1)  # for a seventh to arrive, wrongly
+        self.assertEqual(sorted(seen.path for seen in server.log(at_least=6)),
+                         sorted(2 * ["/ok/0", "/ok/1", "/ok/2"]))
+
     def test_retry_after_pauses_its_host_and_no_other(self):
         server = self.nginx()
         urls = [*server.urls("held", 2), on_other_host(server.urls("ok", 1)[0])]

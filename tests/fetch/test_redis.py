@@ -6,6 +6,7 @@ import socket
 import socketserver
 import subprocess
 import threading
+import time
 
 from harness import PATIENCE, FetchTest, Process, rows, wait_until
 
@@ -129,6 +130,17 @@ class SharedLimit(FetchTest):
         self.launch(2, LONG_LEASE, options=("--limiter", f"fixed:{LIMIT}"))
         self.answer_in_waves(None, 4 * URLS_EACH)
         self.check_results(self.runs)
+
+    def test_two_processes_share_a_host_s_rate(self):
+        self.outwait_the_start()
+        began = time.monotonic()
+        self.launch(2, LONG_LEASE, options=("--limiter", "per-key-rate:40/s,burst=1"))
+        for _ in range(2 * URLS_EACH):
+            self.server.hold(1)[0].answer()
+        self.assertGreaterEqual(time.monotonic() - began, (2 * URLS_EACH - 1) / 40)
+        for process, urls in self.runs:
+            self.assertEqual(process.wait(PATIENCE), 0)
+            self.assertEqual(process.stdout.read().decode(), rows(urls))
 
     def test_a_killed_process_s_permits_come_back(self):
         self.outwait_the_start()

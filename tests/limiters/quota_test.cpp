@@ -34,7 +34,9 @@ TEST_CASE("every kind of refusal by a rate says when to try again") {
 }
 
 TEST_CASE("a spawn that is shed by a rate says when to try again") {
-    task_group group(limiter::parse("rate:1/h,queue=0"));
+    const limiter api = limiter::parse("rate:1/h,queue=0");
+    CHECK(api.retry_after() == std::nullopt);
+    task_group group(api);
     group.spawn(do_nothing);
     std::optional<std::chrono::nanoseconds> wait;
     try {
@@ -43,6 +45,7 @@ TEST_CASE("a spawn that is shed by a rate says when to try again") {
         wait = error.retry_after();
     }
     CHECK(is_nearly(wait, 1h));
+    CHECK(is_nearly(api.retry_after(), 1h));
     group.wait();
 }
 
@@ -54,6 +57,7 @@ TEST_CASE("a pause has a retry_after, and a wait for a release has none") {
         held.release();
         gate.pause_for(3h);
         CHECK(is_nearly(gate.try_acquire().retry_after(), 3h));
+        CHECK(is_nearly(gate.retry_after(), 3h));
         gate.set_limit(0);
         CHECK(gate.try_acquire().retry_after() == std::nullopt);
     }

@@ -62,14 +62,19 @@ std::vector<std::pair<std::string, std::string>> usual_field(const std::vector<s
     add(fmt::format("fixed:{}", limit));
     add(fmt::format("codel:{}", limit));
     add(fmt::format("per-key:{}", (limit + keys - 1) / keys));
-    add(fmt::format("rate:{}/s{}", number_text(std::max(bests[better].goodput().mean, 0.01)),
-                    has_weights ? ",unit=request" : ""));
+    const double goodput = bests[better].goodput().mean;
+    const char* const unit = has_weights ? ",unit=request" : "";
+    add(fmt::format("rate:{}/s{}", number_text(std::max(goodput, 0.01)), unit));
     add("adaptive");
     for (const std::string& spec : published_rules()) add(spec);
     if (keys > 1) {
         // One key may still take it all, but when several wait they take turns.
         add(fmt::format("{}+per-key:{}", bests[better].spec, limit));
         add(fmt::format("adaptive+per-key:{}", limit));
+        // An equal quota for each, as a public API would set. Bursts together fill the limit.
+        add(fmt::format("per-key-rate:{}/s,burst={}{}",
+                        number_text(std::max(goodput / static_cast<double>(keys), 0.01)),
+                        (limit + keys - 1) / keys, unit));
     }
     return field;
 }
