@@ -49,7 +49,7 @@ TOLLGATE_API void run_sort(sort_steps& steps, std::size_t size);
 template <class Iterator, class Less>
 class sort_of final : public sort_steps {
 public:
-    sort_of(Iterator start, Less less) : start_(std::move(start)), less_(less) {}
+    sort_of(const Iterator& start, Less less) : start_(start), less_(less) {}
 
 private:
     using element = std::iter_value_t<Iterator>;
@@ -97,17 +97,20 @@ private:
     /// less than the branch would, which goes the wrong way half the time.
     template <class GoesFirst>
         requires register_sized<element>
-    static Iterator partition_by(Iterator first, Iterator last, GoesFirst goes_first) {
-        for (Iterator each = first; each != last; ++each) {
+    static Iterator partition_by(const Iterator& first, const Iterator& last,
+                                 GoesFirst goes_first) {
+        Iterator middle = first;
+        for (Iterator each = first, end = last; each != end; ++each) {
             const bool is_first = goes_first(*each);
-            std::ranges::iter_swap(first, each);
-            first += is_first ? 1 : 0;
+            std::ranges::iter_swap(middle, each);
+            middle += is_first ? 1 : 0;
         }
-        return first;
+        return middle;
     }
     template <class GoesFirst>
-    static Iterator partition_by(Iterator first, Iterator last, GoesFirst goes_first) {
-        return std::ranges::partition(std::move(first), std::move(last), goes_first).begin();
+    static Iterator partition_by(const Iterator& first, const Iterator& last,
+                                 GoesFirst goes_first) {
+        return std::ranges::partition(first, last, goes_first).begin();
     }
 
     void insertion_sort(std::size_t first, std::size_t last) override {
@@ -149,9 +152,10 @@ void parallel_sort(Range&& range, Less less = {}, Project project = {}) {
 template <detail::separate_elements Iterator, class Less = std::ranges::less,
           class Project = std::identity>
     requires std::sortable<Iterator, Less, Project>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): by value, so that an array decays
 void parallel_sort(Iterator first, Iterator last, Less less = {}, Project project = {}) {
-    tollgate::parallel_sort(std::ranges::subrange(std::move(first), std::move(last)),
-                            std::move(less), std::move(project));
+    tollgate::parallel_sort(std::ranges::subrange(first, last), std::move(less),
+                            std::move(project));
 }
 
 }  // namespace tollgate
