@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 namespace tollgate::detail {
 
@@ -9,8 +10,8 @@ successor_table::successor_table(std::uint32_t nodes, std::span<const graph_edge
     : starts_(std::size_t{nodes} + 1), targets_(edges.size()) {
     for (const graph_edge& each : edges) ++starts_[each.from];
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    for (auto each = edges.rbegin(); each != edges.rend(); ++each) {
-        targets_[--starts_[each->from]] = each->to;
+    for (const graph_edge& each : edges | std::views::reverse) {
+        targets_[--starts_[each.from]] = each.to;
     }
 }
 
