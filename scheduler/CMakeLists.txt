@@ -5,12 +5,13 @@ find_path(TOLLGATE_CONCURRENTQUEUE_DIR concurrentqueue.h
           PATH_SUFFIXES concurrentqueue concurrentqueue/moodycamel moodycamel)
 if(NOT TOLLGATE_CONCURRENTQUEUE_DIR)
     include(FetchContent)
-    FetchContent_Declare(concurrentqueue
+    # Under a name of our own, or a parent that fetches it too would be left with no target.
+    FetchContent_Declare(tollgate_concurrentqueue
         GIT_REPOSITORY https://github.com/cameron314/concurrentqueue.git
         GIT_TAG 6dd38b8a1dbaa7863aa907045f32308a56a6ff5d # v1.0.4
         SOURCE_SUBDIR headers-only) # no such folder, so its own CMake project is left out
-    FetchContent_MakeAvailable(concurrentqueue)
-    set(TOLLGATE_CONCURRENTQUEUE_DIR ${concurrentqueue_SOURCE_DIR} CACHE PATH "" FORCE)
+    FetchContent_MakeAvailable(tollgate_concurrentqueue)
+    set(TOLLGATE_CONCURRENTQUEUE_DIR ${tollgate_concurrentqueue_SOURCE_DIR} CACHE PATH "" FORCE)
 endif()
 
 if(TOLLGATE_PORTABLE)

@@ -58,7 +58,7 @@ class TOLLGATE_API acquire_service final : public asio::execution_context::servi
 public:
     static inline asio::execution_context::id id;
 
-    using service::service;
+    explicit acquire_service(asio::execution_context& owner) : service(owner) {}
 
     std::stop_source closing;
     work_count requests;
