@@ -125,8 +125,8 @@ void recording::open_file() {
 void recording::note_limit(const gate& issuer) noexcept {
     const ledger* const books = ledger::of(issuer);
     if (books == nullptr || !is_any_on()) return;
-    for_each([&](recording& /*whole*/, buffer& mine) {
-        if (request_event* const added = mine.add_request(books->name(), {})) {
+    for_each([&](recording& whole) {
+        if (request_event* const added = whole.own_buffer().add_request(books->name(), {})) {
             added->ended = this_moment();
             added->limit = issuer.limit();
         }
@@ -190,7 +190,7 @@ void recording::add_unfinished(const std::vector<sighting>& open, moment sighted
     for (const sighting& each : open) {
         if (ended_since.contains(each.id)) continue;
         const limiter_notes& issuer = named[each.issuer];
-        request_event* const added = buffers_.local().add_request(issuer.name, each.request.label);
+        request_event* const added = own_buffer().add_request(issuer.name, each.request.label);
         if (added == nullptr) continue;
         const std::int64_t share = issuer.counts_requests ? 1 : each.request.weight;
         *added = {.id = each.id,

@@ -26,6 +26,7 @@
 #include <tollgate/per_thread.hpp>
 
 #include "inspect/entry.hpp"
+#include "platform/thread.hpp"
 
 namespace tollgate::detail {
 
@@ -116,8 +117,8 @@ public:
                current_[1].load(order::relaxed) != nullptr;
     }
 
-    /// Calls `add(whole, buffer)` for each recording that is on, with the calling thread's buffer.
-    template <std::invocable<recording&, buffer&> Add>
+    /// Calls `add` with each recording that is on, which stays until that has returned.
+    template <std::invocable<recording&> Add>
     static void for_each(Add add) noexcept {
         try {
             atomic<bool>& flag = entry_tables().local().is_recording;
@@ -126,11 +127,14 @@ public:
             fences().light();  // pairs with stop()
             for (const atomic<recording*>& slot : current_) {
                 // Acquire: pairs with the constructor.
-                if (recording* on = slot.load(order::acquire)) add(*on, on->buffers_.local());
+                if (recording* on = slot.load(order::acquire)) add(*on);
             }
         } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): nowhere to count it
         }
     }
+
+    /// The calling thread's. Throws std::bad_alloc.
+    [[nodiscard]] buffer& own_buffer() { return buffers_.local(); }
 
     /// Adds the limit of `issuer`, if it is named.
     static void note_limit(const gate& issuer) noexcept;

@@ -17,6 +17,7 @@
 #include "task/task_tracker.hpp"
 
 namespace tollgate::detail {
+namespace {
 
 /// What end() needs, since the task may have ended elsewhere by then.
 struct stretch_notes {
@@ -29,8 +30,6 @@ struct stretch_notes {
     observer* told = nullptr;
     std::uint64_t id = 0;
 };
-
-namespace {
 
 constinit bool is_debugging = false;  // written before main()
 
@@ -203,9 +202,10 @@ public:
         return true;
     }
 
-    void end(stretch_notes& notes) noexcept override {
+    void end(void* room) noexcept override {
+        const stretch_notes& notes = *std::launder(static_cast<stretch_notes*>(room));
         if (notes.is_traced) {
-            recording::for_each([&](recording& whole, recording::buffer& /*mine*/) {
+            recording::for_each([&](recording& whole) {
                 const auto [event, recording_began] = notes.slices[whole.index()];
                 if (recording_began == whole.began()) event->ended = this_moment();
             });
@@ -279,9 +279,9 @@ private:
 
     static void trace_request(const entry& one, moment now) noexcept {
         const ledger* const books = one.books.get();
-        recording::for_each([&](recording& /*whole*/, recording::buffer& mine) {
-            request_event* const added =
-                mine.add_request(books != nullptr ? books->name() : std::string_view(), one.label);
+        recording::for_each([&](recording& whole) {
+            request_event* const added = whole.own_buffer().add_request(
+                books != nullptr ? books->name() : std::string_view(), one.label);
             if (added == nullptr) return;
             added->asked = one.asked.get();
             added->admitted = one.admitted.get();
@@ -301,9 +301,9 @@ private:
     /// `coroutine` is set if it is one in its own right, and not a tracked task.
     static void trace_slice(stretch_notes& notes, const entry* task, driver* coroutine,
                             std::string_view group, bool is_first) noexcept {
-        recording::for_each([&](recording& whole, recording::buffer& mine) {
-            slice_event* const added =
-                mine.add_slice(task != nullptr ? task->label : std::string_view(), group);
+        recording::for_each([&](recording& whole) {
+            slice_event* const added = whole.own_buffer().add_slice(
+                task != nullptr ? task->label : std::string_view(), group);
             if (added == nullptr) return;
             added->strand = notes.id;
             if (coroutine != nullptr) {

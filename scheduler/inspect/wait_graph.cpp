@@ -5,6 +5,8 @@
 #include <map>
 #include <string_view>
 
+#include "limit/gate_policy.hpp"
+
 namespace tollgate::detail {
 namespace {
 

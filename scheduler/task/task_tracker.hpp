@@ -2,9 +2,9 @@
 
 // What the task layer adds to limit/tracker.hpp: where tasks run, and who waits for a group.
 
-#include <cstdint>
+#include <array>
+#include <cstddef>
 
-#include <tollgate/detail/opaque.hpp>
 #include <tollgate/short_name.hpp>
 
 #include "limit/tracker.hpp"
@@ -15,7 +15,6 @@ namespace tollgate::detail {
 class driver;
 class frame;
 class group;
-struct stretch_notes;
 
 /// A named group, as a dump finds it. It refers to nothing, since a group may be abandoned, at
 /// exit() or by fork().
@@ -50,7 +49,7 @@ public:
                                      bool is_starting) noexcept = 0;
 
     /// The frame and its entry may be gone by now.
-    virtual void end(stretch_notes& notes) noexcept = 0;
+    virtual void end(void* notes) noexcept = 0;
 
     /// For a request that `coroutine` made on a thread outside any pool, where open() cannot tell.
     virtual void wait_as(tracked_request& request, driver& coroutine) noexcept = 0;
@@ -80,14 +79,14 @@ class stretch {
 public:
     stretch(const frame& running, driver* coroutine, bool is_starting) noexcept {
         if (task_tracker* const hooks = task_tracker::active()) [[unlikely]] {
-            is_noted_ = hooks->begin(&notes_, running, coroutine, is_starting);
+            is_noted_ = hooks->begin(notes_.data(), running, coroutine, is_starting);
         }
     }
     stretch(const stretch&) = delete;
     stretch& operator=(const stretch&) = delete;
     ~stretch() {
         if (is_noted_) [[unlikely]] {
-            task_tracker::active()->end(*notes_);
+            task_tracker::active()->end(notes_.data());
         }
     }
 
@@ -95,7 +94,7 @@ public:
 
 private:
     bool is_noted_ = false;
-    opaque<stretch_notes, room> notes_;
+    alignas(void*) std::array<std::byte, room> notes_;  // the tracker's
 };
 
 /// A wait for a group, by a thread or a coroutine.
