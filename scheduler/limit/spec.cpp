@@ -58,10 +58,9 @@ std::string whole_range_from(std::int64_t least) {
 
 std::optional<std::int64_t> read_whole(string_view text, std::int64_t least) noexcept {
     std::int64_t value = 0;
-    const char* const last = text.data() + text.size();
-    const auto [end, error] = std::from_chars(text.data(), last, value);
-    const bool is_good = error == std::errc() && end == last && value >= least &&
-                         value <= semaphore_state::max_count;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    const bool is_good = error == std::errc() && end == text.data() + text.size() &&
+                         value >= least && value <= semaphore_state::max_count;
     return is_good ? std::optional(value) : std::nullopt;
 }
 

@@ -17,7 +17,7 @@ namespace tollgate::detail {
 /// A value that is as good as none from some reading of the clock on.
 template <class Value>
 concept expiring = requires(const Value& value) {
-    { value.expiry() } noexcept -> std::same_as<std::int64_t>;
+    { value.expiry() } noexcept -> std::signed_integral;
 };
 
 /// A hash table from text to values that expire, for one thread at a time.

@@ -33,7 +33,7 @@ public:
     void undo(const claim& taken) noexcept override;
 
     [[nodiscard]] answer foresee(const claim& wanted, time_point now) const noexcept override;
-    [[nodiscard]] std::optional<rate_quota> quota(std::string_view key,
+    [[nodiscard]] std::optional<rate_quota> quota(std::string_view name,
                                                   time_point now) const noexcept override;
 
     [[nodiscard]] std::int64_t limit() const noexcept override {
@@ -41,10 +41,10 @@ public:
     }
     [[nodiscard]] std::string name_at(std::int64_t limit) const override;
 
-    void set_own_limit(std::string_view key, const std::optional<key_limit>& own,
+    void set_own_limit(std::string_view name, const std::optional<key_limit>& own,
                        time_point now) override;
     [[nodiscard]] std::optional<std::int64_t> own_limit(
-        std::string_view key) const noexcept override;
+        std::string_view name) const noexcept override;
     [[nodiscard]] std::int64_t heaviest_for(std::string_view key) const noexcept override {
         return pace_of(key).heaviest();
     }
@@ -59,10 +59,10 @@ public:
     [[nodiscard]] pace pace_of(std::string_view key) const noexcept;
 
     /// Whether some of the key's admitted work may be waiting to start.
-    [[nodiscard]] bool has_line(std::string_view key, time_point now) const noexcept;
+    [[nodiscard]] bool has_line(std::string_view name, time_point now) const noexcept;
 
     /// For such a copy: replaces the key's TAT.
-    void overwrite(std::string_view key, time_point due, time_point now) noexcept;
+    void overwrite(std::string_view name, time_point due, time_point now) noexcept;
 
     /// How many keys take memory.
     [[nodiscard]] std::size_t keys_kept() const noexcept;
