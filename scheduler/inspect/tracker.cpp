@@ -120,15 +120,7 @@ public:
 
     void admit(tracked_request& request, bool is_borrowed) noexcept override {
         entry& one = entry_of(request);
-        if (one.admitted.get() != 0) return;
-        const moment now = this_moment();
-        one.admitted.set(now);
-        one.was_lent.set(is_borrowed);
-        one.now.set(one.made_for.get() == purpose::spawn ? stage::queued : stage::held);
-        if (ledger* const books = one.books.get()) {
-            const moment asked = one.asked.get();
-            books->count_wait(asked != 0 ? now - asked : 0);
-        }
+        if (one.admitted.get() == 0) note_admission(one, is_borrowed, this_moment());
     }
 
     void drop(tracked_request& request) noexcept override {
@@ -165,6 +157,16 @@ public:
             note_end(one, this_moment());
         }
         one.id.store(0, order::release);  // pairs with entry_table::claim()
+    }
+
+    void pass_on(tracked_request* ended, tracked_request* next) noexcept override {
+        if (ended == nullptr && next == nullptr) return;
+        const moment now = this_moment();
+        if (ended != nullptr) {
+            note_end(entry_of(*ended), now);
+            entry_of(*ended).id.store(0, order::release);  // as in close()
+        }
+        if (next != nullptr) note_admission(entry_of(*next), false, now);
     }
 
     void note_limit(const gate& changed) noexcept override { recording::note_limit(changed); }
@@ -268,6 +270,16 @@ private:
         if (one.issuer.get() == nullptr) return false;
         const bool is_drawn = one.books.get() != nullptr || one.made_for.get() == purpose::acquire;
         return one.asked.get() != 0 || (one.admitted.get() != 0 && is_drawn);
+    }
+
+    static void note_admission(entry& one, bool is_borrowed, moment now) noexcept {
+        one.admitted.set(now);
+        one.was_lent.set(is_borrowed);
+        one.now.set(one.made_for.get() == purpose::spawn ? stage::queued : stage::held);
+        if (ledger* const books = one.books.get()) {
+            const moment asked = one.asked.get();
+            books->count_wait(asked != 0 ? now - asked : 0);
+        }
     }
 
     static void note_end(const entry& one, moment now) noexcept {

@@ -76,6 +76,9 @@ public:
     /// Comes before the permit goes back, so that there never seem to be more holders than fit.
     virtual void close(tracked_request& request) noexcept = 0;
 
+    /// Closes one and admits the next, on one reading of the clock. Either may be null.
+    virtual void pass_on(tracked_request* ended, tracked_request* next) noexcept = 0;
+
     virtual void note_limit(const gate& changed) noexcept = 0;
 
 protected:

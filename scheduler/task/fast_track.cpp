@@ -129,9 +129,9 @@ bool fast_track::take_next(request_handle ended, worker& self) noexcept {
         job* next = nullptr;
         if (ring_.take({&next, 1}, is_our_turn) != 0) {
             __builtin_prefetch(reinterpret_cast<const char*>(next) + (4 * cache_line));
-            if (tracker::active() != nullptr) [[unlikely]] {
-                tell(&tracker::close, ended);
-                tell(&tracker::admit, static_cast<task_record*>(next)->request, false);
+            if (tracker* const hooks = tracker::active()) [[unlikely]] {
+                hooks->pass_on(tracked_of(ended),
+                               tracked_of(static_cast<task_record*>(next)->request));
             }
             self.push(*next);
             return true;
