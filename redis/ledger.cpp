@@ -150,6 +150,23 @@ void ledger::defer(const deferral& told, clock::time_point now, std::vector<dema
     }
 }
 
+void ledger::note_refund(std::string_view key, clock::time_point now, std::vector<demand>& news) {
+    const auto hasten = [&](ticket& each) {
+        if (each.turn != clock::time_point()) each.turn = std::min(each.turn, now);
+    };
+    news.push_back({resource::starts, std::string(key)});
+    for (auto home = lanes_.lower_bound(by_demand::view(resource::starts, key, 0));
+         home != lanes_.end() && home->first.wants == resource::starts && home->first.key == key;
+         ++home) {
+        if (home->second.asking != 0) hasten(*find(home->second.asking));
+    }
+    for (ticket& each : in(stage::queued)) {
+        if (each.home->first.wants != resource::starts) continue;
+        hasten(each);
+        news.push_back(each.home->first);
+    }
+}
+
 void ledger::note_answered(std::vector<demand>& news) {
     while (!in(stage::sent).empty()) {
         const auto next = in(stage::sent).begin();

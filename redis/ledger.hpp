@@ -95,6 +95,10 @@ public:
     /// Ignores a ticket that has been dropped meanwhile.
     void grant(std::uint64_t id, clock::time_point now, std::int64_t server_time,
                std::vector<demand>& news);
+
+    /// Has the key, and whoever waits for a shared rate, ask again without waiting for a turn.
+    void note_refund(std::string_view key, clock::time_point now, std::vector<demand>& news);
+
     void defer(const deferral& told, clock::time_point now, std::vector<demand>& news);
 
     /// The last call was answered, so whatever it asked for and did not get is in the queue.

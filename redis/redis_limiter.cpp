@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "limit/chain.hpp"
+#include "limit/spec.hpp"
 #include "session.hpp"
 
 namespace tollgate {

@@ -176,6 +176,15 @@ local function renew(lease)
     keep_until(now + 2 * lease)
 end
 
+-- A key may hold more than its limit, after a cut or because another process gives it a higher
+-- one. That is a sign of lost permits only if this server may have lost the caller's.
+local function is_overdrawn(charges, is_remembered)
+    for i = 1, #charges, 3 do
+        local is_excused = is_remembered and charges[i]:find('^per%-key')
+        if not is_excused and obstacle({unpack(charges, i, i + 2)}, {}) then return true end
+    end
+end
+
 -- Holders that this server has never heard of may exist for one lease after it took over.
 local function wait_for_holders(restart_wait, is_forgotten)
     local roster = edit('roster')
@@ -196,17 +205,21 @@ local function wait_for_holders(restart_wait, is_forgotten)
     edit('head').opens_at = math.max(head.opens_at, since + restart_wait)
 end
 
+local is_remembered = false
 if verb == 'join' then
     local lease, terms, restart_wait = tonumber(argument()), argument(), tonumber(argument())
     local is_forgotten = argument() == 'leased' and not get('member:' .. me)
     expel_expired()
-    if get('member:' .. me) then expel({[me] = true}) end -- it is about to say what it holds
+    local was_member = get('member:' .. me)
+    if was_member then expel({[me] = true}) end -- it is about to say what it holds
     local roster = edit('roster')
     if next(roster.leases) and roster.terms ~= terms then
         return {'conflict', roster.terms .. ', not ' .. terms}
     end
     roster.terms = terms
+    local last_server = roster.server
     wait_for_holders(restart_wait, is_forgotten)
+    is_remembered = was_member and roster.server ~= '' and roster.server == last_server
     set('member:' .. me, connection)
     renew(lease)
     redis.call('HSET', key, 'layout', layout)
@@ -229,7 +242,9 @@ while consumed < #ARGV do
     elseif action == 'turn' then
         take_turns(name, id, read_rates(), head.opens_at)
     elseif action == 'refund' then
-        refund(tonumber(id), read_rates()) -- the ticket is gone, so this word is its grant's time
+        -- The ticket is gone, so in place of its id comes the time of its grant.
+        local request_key = argument()
+        refund(tonumber(id), request_key, read_rates())
     else
         local charges, catch_up = {}, nil
         for i = 1, 3 * argument(), 3 do
@@ -245,7 +260,7 @@ while consumed < #ARGV do
         local ticket = set(name, {owner = me, id = id, charges = charges, catch_up = catch_up})
         if action == 'held' then
             -- Work that is running counts, even if its permit has gone to someone else.
-            if obstacle(charges, {}) then status = 'overdrawn' end
+            if is_overdrawn(charges, is_remembered) then status = 'overdrawn' end
             charge(charges, 1)
         elseif action == 'hold' and is_open and not head.first.hold
             and not obstacle(charges, {}) then

@@ -88,7 +88,7 @@ answer session::try_take(resource wants, const strategy::claim& wanted) noexcept
     if (!cover) return answer::busy().because("the lease from Redis has run out");
     const bool in_turns = wants == resource::starts && terms_.takes_turns();
     if (in_turns) {
-        // Others can only have spent more of a key's rate since, so there is no need to ask.
+        // Others can only have spent more of a key's rate since, or they would have told us.
         const answer foreseen = foresee_locked(wanted, now);
         if (foreseen.is == answer::kind::key_busy) return foreseen;
     }
@@ -126,6 +126,8 @@ answer session::foresee_locked(const strategy::claim& wanted,
 
 void session::ask_again(std::string_view key) {
     std::unique_lock lock(mutex_);
+    if (terms_.takes_turns() && obstacle_) changed_keys_.emplace_back(key);
+    terms_.forget_due(key, clock::now());
     ledger_.ask_again(key);
     call_thread(lock);
 }
@@ -233,6 +235,7 @@ void session::exchange(store& server) {
     const clock::time_point sent = clock::now();
     std::unique_lock lock(mutex_);
     const std::vector<entry> entries = ledger_.outgoing(sent);
+    changed_keys_.clear();
     lock.unlock();
 
     if (sent >= renew_at_) {
@@ -269,6 +272,7 @@ void session::take_reply(const bulletin& heard, const std::vector<entry>& said) 
         const std::lock_guard guard(mutex_);
         for (const auto& [field, full_after] : heard.spent)
             terms_.note_due(field, now + full_after, now);
+        for (const std::string& key : changed_keys_) terms_.forget_due(key, now);
         for (const std::uint64_t id : heard.granted)
             ledger_.grant(id, now, heard.server_time, news);
         for (const deferral& each : heard.deferred) ledger_.defer(each, now, news);
@@ -287,6 +291,10 @@ void session::take_notices(const bulletin& heard) {
     {
         const std::lock_guard guard(mutex_);
         for (const std::uint64_t id : heard.granted) ledger_.grant(id, now, 0, news);
+        for (const std::string& key : heard.refunded) {
+            terms_.forget_due(key, now);
+            ledger_.note_refund(key, now, news);
+        }
     }
     announce(news);
 }

@@ -105,6 +105,9 @@ private:
     clock::time_point sleeps_until_;  // the epoch while the thread is awake or has been called
     bool is_closing_ = false;
 
+    // Keys whose limits have changed since the last call began. Its reply is in their old units.
+    std::vector<std::string> changed_keys_;
+
     std::mutex listeners_mutex_;
     std::array<listener*, 2> listeners_{};  // by resource
 

@@ -30,11 +30,13 @@ std::uint64_t id_in(const redisReply& value) noexcept {
     return id;
 }
 
-/// False if it is not a published message. One with no ticket asks for a call.
+/// False if it is not a published message. It has a ticket, or "=" and a key, or asks for a call.
 bool read_notice(const redisReply& message, bulletin& heard) {
     const auto parts = parts_of(message);
     if (parts.size() != 3 || text_of(*parts[0]) != "message") return false;
-    if (const std::uint64_t id = id_in(*parts[2])) {
+    if (const std::string_view text = text_of(*parts[2]); text.starts_with('=')) {
+        heard.refunded.emplace_back(text.substr(1));
+    } else if (const std::uint64_t id = id_in(*parts[2])) {
         heard.granted.push_back(id);
     } else {
         heard.call_in.emplace(0);
@@ -153,8 +155,9 @@ void store::append(command& words, const entry& said) const {
         return each.applies_to(said.what.wants, said.what.key);
     };
     const bool in_turns = terms_.takes_turns();
-    words.insert(words.end(), {word_for(said, in_turns), std::to_string(said.id),
-                               std::to_string(std::ranges::count_if(terms_.rules, applies))});
+    words.insert(words.end(), {word_for(said, in_turns), std::to_string(said.id)});
+    if (said.does == entry::action::refund) words.push_back(said.what.key);
+    words.push_back(std::to_string(std::ranges::count_if(terms_.rules, applies)));
     // Keys first, so that a request whose key is busy never blocks the queue for a common budget.
     for (const bool is_keyed : {true, false}) {
         for (const rule& each : terms_.rules) {

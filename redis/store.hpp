@@ -15,6 +15,7 @@ namespace tollgate::redis {
 /// What the server had to say, in a reply or unasked.
 struct bulletin {
     std::vector<std::uint64_t> granted{};
+    std::vector<std::string> refunded{};  ///< Keys whose rates another process has given back.
 
     /// When it wants to be called, though there may be nothing to tell it.
     std::optional<std::chrono::microseconds> call_in{};

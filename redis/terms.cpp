@@ -125,6 +125,12 @@ void terms::note_due(std::string_view field, clock::time_point due,
     }
 }
 
+void terms::forget_due(std::string_view key, clock::time_point now) const noexcept {
+    for (const rule& each : rules) {
+        if (each.limits == resource::starts && each.is_keyed) each.rate().overwrite(key, {}, now);
+    }
+}
+
 bool terms::takes_turns() const noexcept {
     return std::ranges::any_of(
         rules, [](const rule& each) { return each.limits == resource::starts && each.is_keyed; });

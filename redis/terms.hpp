@@ -76,6 +76,9 @@ struct terms {
     void note_due(std::string_view field, clock::time_point due,
                   clock::time_point now) const noexcept;
 
+    /// Forgets what the server has said of the key's rates, so that its next request asks.
+    void forget_due(std::string_view key, clock::time_point now) const noexcept;
+
     /// Whether it has a rate for each key. Its rates are then taken in turns, under layout 2.
     [[nodiscard]] bool takes_turns() const noexcept;
 

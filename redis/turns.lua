@@ -34,13 +34,14 @@ local function read_rates()
     return rates
 end
 
--- Under a key's own limit the unit differs. What has been spent then stays the same.
+-- Under a key's own limit the unit differs. What has been spent then stays the same, except for
+-- the slack of a default burst, of which a deep cut would make hours.
 local function record_of(rate)
     local field = 'turns:' .. rate.field
     local record = set(field, get(field) or {due = 0, line = 0, unit = rate.unit})
     if record.unit ~= rate.unit then
         for _, time in ipairs({'due', 'line'}) do
-            local ahead = math.max(record[time] - now, 0)
+            local ahead = math.max(record[time] - now - rate.lateness, 0)
             record[time] = now + math.ceil(math.min(ahead / record.unit * rate.unit, 1e15))
         end
         record.unit = rate.unit
@@ -108,8 +109,11 @@ local function take_turns(name, id, rates, opens_at)
 end
 
 -- For a grant that was never used. Those granted since may have used the time that has passed,
--- and no more, so the rest of its cost goes back.
-local function refund(granted_at, rates)
+-- and no more, so the rest of its cost goes back. The other members may be waiting for it.
+local function refund(granted_at, request_key, rates)
+    for member in pairs(get('roster').leases) do
+        if member ~= me then notices[#notices + 1] = {member, '=' .. request_key} end
+    end
     for _, rate in ipairs(rates) do
         local record = record_of(rate)
         local unused = math.max(rate.cost - math.max(now - granted_at, 0) - rate.lateness, 0)

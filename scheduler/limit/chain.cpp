@@ -249,8 +249,9 @@ void chain::set_limit(std::int64_t limit, time_point now) {
     news_.post_all();
 }
 
-chain::answer chain::check_pause_of_starts(time_point now) noexcept {
-    return is_draining_.load(order::relaxed) ? answer::yes() : check_pause(now);
+chain::answer chain::check_pause_of_starts(std::string_view key, time_point now) noexcept {
+    if (is_draining_.load(order::relaxed)) return answer::yes();
+    return is_at_zero(key) ? answer::key_busy() : check_pause(now);
 }
 
 /// The first that has yet to count its start. Past the last link if there is none.
@@ -268,12 +269,13 @@ bool chain::count_start(request_record& who, time_point now) noexcept {
 }
 
 std::optional<chain::turn> chain::try_start(request_record& who, time_point now, bool had_turn) {
-    if ((!had_turn || check_pause_of_starts(now)) && count_start(who, now)) return std::nullopt;
+    if ((!had_turn || check_pause_of_starts(who.key, now)) && count_start(who, now))
+        return std::nullopt;
 
     // A change that we do not see under the lock will fire this token.
     const std::lock_guard guard(line_lock_);
     if (!turns_moved_.stop_possible()) turns_moved_ = std::stop_source();
-    const answer pause = check_pause_of_starts(now);
+    const answer pause = check_pause_of_starts(who.key, now);
     const std::size_t i = rate_awaited_by(who);
     return turn{
         .when = pause ? links_[i].rule.as_rate()->take_turn(claim_of(who, i), now) : pause.retry,

@@ -187,7 +187,8 @@ private:
     [[nodiscard]] answer check_key(request_record& who, time_point now,
                                    const strategy*& asked) const noexcept;
     [[nodiscard]] answer check_pause(time_point now) noexcept;
-    [[nodiscard]] answer check_pause_of_starts(time_point now) noexcept;
+    [[nodiscard]] answer check_pause_of_starts(std::string_view key, time_point now) noexcept;
+    [[nodiscard]] bool is_at_zero(std::string_view key) const noexcept;
     [[nodiscard]] bool count_start(request_record& who, time_point now) noexcept;
     [[nodiscard]] std::size_t rate_awaited_by(const request_record& who) const noexcept;
     void reform_line() noexcept;

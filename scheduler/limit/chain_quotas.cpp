@@ -5,6 +5,7 @@
 #include <string>
 
 #include "limit/chain.hpp"
+#include "limit/spec.hpp"
 #include "limit/strategies/per_key_rate.hpp"
 
 namespace tollgate::detail {
@@ -60,7 +61,7 @@ void chain::set_own_limit(std::string_view key, const std::optional<key_limit>& 
                                     chosen->rule->about().name + ", and so can have no limit");
     }
 
-    bool moves_turns = false;
+    bool moves_turns = has_rate() && is_at_zero(key);
     for (const chain_link& each : links_) {
         if (own ? &each != &*chosen : !each.rule->about().has_own_limits) continue;
         each.rule->set_own_limit(key, own, now);
@@ -70,6 +71,11 @@ void chain::set_own_limit(std::string_view key, const std::optional<key_limit>& 
     }
     if (moves_turns) reform_line();
     news_.post(digest_of(key));
+}
+
+bool chain::is_at_zero(std::string_view key) const noexcept {
+    return std::ranges::any_of(
+        links_, [key](const chain_link& each) { return each.rule->own_limit(key) == 0; });
 }
 
 std::int64_t chain::limit_for(std::string_view key) const noexcept {

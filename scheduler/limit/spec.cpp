@@ -302,4 +302,20 @@ std::vector<chain_link> parse_spec(string_view spec) {
     }
 }
 
+bool is_meant(string_view name, string_view link) {
+    if (link.empty()) return true;
+    const bool is_kind = link.find(':') == string_view::npos;
+    const std::string whole =
+        is_kind ? std::string(link) + ':' : parse_spec(link).front().rule->about().name;
+    const std::string padded = std::string("+").append(name).append("+");
+    for (auto at = padded.find(whole, 1); at != std::string::npos;
+         at = padded.find(whole, at + 1)) {
+        const char before = padded[at - 1];
+        const char after = padded[at + whole.size()];
+        if ((before == '+' || before == ' ') && (is_kind || after == '+' || after == ','))
+            return true;
+    }
+    return false;
+}
+
 }  // namespace tollgate::detail

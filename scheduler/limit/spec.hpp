@@ -29,4 +29,8 @@ inline constexpr std::array<time_unit, 7> time_units{{
 /// std::invalid_argument, quoting the bad part and saying what is allowed there.
 [[nodiscard]] TOLLGATE_API std::vector<chain_link> parse_spec(std::string_view spec);
 
+/// Whether a key_limit's `link` means the link with this name, or one of the rules that a shared
+/// link's name lists. It is empty, a kind, or a link as a spec has it. Throws as parse_spec() does.
+[[nodiscard]] TOLLGATE_API bool is_meant(std::string_view name, std::string_view link);
+
 }  // namespace tollgate::detail

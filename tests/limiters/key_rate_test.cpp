@@ -214,7 +214,41 @@ TEST_CASE("a key's own rate takes over what the key had earned") {
     gate.arrive({.weight = 2, .key = "paying"});
     CHECK(gate.links.quota("paying", gate.now) == rate_quota{5, 3, 20ms});
     set_own(gate, "paying", std::nullopt);
-    CHECK(gate.links.quota("paying", gate.now) == rate_quota{1, 1, 0ms});
+    CHECK(gate.links.quota("paying", gate.now) == rate_quota{1, 0, 1s});
+}
+
+TEST_CASE("changing a key's burst back and forth does not refill it") {
+    virtual_limiter gate("per-key-rate:1/h,burst=3,queue=0");
+    for (int round = 0; round < 5; ++round) {
+        set_own(gate, "a", key_limit{.limit = 1, .burst = 50});
+        for (int i = 0; i < 60; ++i) gate.arrive({.key = "a"});
+        set_own(gate, "a", std::nullopt);
+    }
+    CHECK(gate.admitted.size() == 50);
+}
+
+TEST_CASE("a deep cut of a key's rate does not make a debt of its default burst") {
+    virtual_limiter gate("per-key-rate:1000000/s");
+    gate.arrive({.weight = 1000, .key = "a"});
+    set_own(gate, "a", key_limit{1});
+    CHECK(gate.links.quota("a", gate.now) == rate_quota{1, 0, 1s});
+}
+
+TEST_CASE("a paused key's work that waits to start is held back until the pause ends") {
+    virtual_limiter gate("per-key-rate:10/s,burst=1");
+    for (int i = 0; i < 2; ++i) gate.arrive({.key = "a"});
+    gate.pass(1s);
+    CHECK_FALSE(gate.links.try_start(gate.at(0), gate.now, false));
+    CHECK(gate.links.try_start(gate.at(1), gate.now, false));
+    set_own(gate, "a", key_limit{0});
+    gate.pass(1s);
+    const auto held = gate.links.try_start(gate.at(1), gate.now, true);
+    REQUIRE(held);
+    CHECK(held->when == strategy::time_point::max());
+
+    set_own(gate, "a", std::nullopt);
+    CHECK(held->moved.stop_requested());
+    CHECK_FALSE(gate.links.try_start(gate.at(1), gate.now, true));
 }
 
 TEST_CASE("requests with no key share one, unless the link exempts them") {

@@ -101,6 +101,16 @@ TEST_CASE("a key's own limit goes to the link that is named, and refusals state 
     CHECK(api.try_acquire({.key = "b"}).explanation() == "the key's limit is 0");
 }
 
+TEST_CASE("a link is named as the spec has it, and never by a part of another's name") {
+    const limiter api = limiter::parse("per-key:1GiB+per-key:10,unit=request+per-key-rate:1MiB/s");
+    api.set_limit("a", {.limit = 1, .link = "per-key:10"});
+    api.set_limit("a", {.limit = 5, .burst = 9999, .link = "per-key-rate:1MiB/s"});
+    CHECK(api.quota("a")->burst == 9999);
+    const permit held = api.try_acquire({.weight = 4096, .key = "a"});
+    CHECK(held);
+    CHECK(api.try_acquire({.key = "a"}).refused_by() == "per-key:1");
+}
+
 TEST_CASE("a key's limit that cannot be set is rejected, and changes nothing") {
     using doctest::Contains;
     using std::invalid_argument;

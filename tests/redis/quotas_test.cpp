@@ -147,6 +147,45 @@ TEST_CASE_FIXTURE(with_redis, "a key that is given a faster rate stops waiting f
     CHECK(gate.try_acquire({.key = "b"}).retry_after() > 23h);
 }
 
+TEST_CASE_FIXTURE(with_redis, "a key's rate that is raised during a round trip takes effect") {
+    const limiter gate = join("per-key-rate:1/h");
+    server.call({"CLIENT", "PAUSE", "200"});
+    auto waiter = acquiring(gate, {.key = "a"});
+    await_waiting(gate, 1);
+    std::this_thread::sleep_for(20ms);  // for its ticket to go out at the old rate
+    gate.set_limit("a", 3'600'000);
+    CHECK(waiter.get());
+    CHECK(gate.acquire({.key = "a"}));
+}
+
+TEST_CASE_FIXTURE(with_redis, "a rate that one process gives back reaches another that waits") {
+    for (const char* spec : {"per-key-rate:1/h", "per-key-rate:9/s+rate:1/h"}) {
+        const limiter fickle = join(spec);
+        const limiter steady = join(spec);
+        server.call({"CLIENT", "PAUSE", "200"});  // so that both ask before the first gives back
+        CHECK_FALSE(fickle.try_acquire_for(20ms, {.key = "a"}));
+        CHECK(steady.acquire({.key = "a"}));
+    }
+}
+
+TEST_CASE_FIXTURE(with_redis,
+                  "a key that holds more than its limit loses nothing by reconnecting") {
+    const limiter gate = join("fixed:9+per-key:1");
+    const limiter peer = join("fixed:9+per-key:1");
+    permit first = peer.acquire({.key = "a"});
+    gate.set_limit("a", 4);
+    permit second = gate.acquire({.weight = 3, .key = "a"});
+    gate.reset_limit("a");
+
+    const std::int64_t scripts = statistic("cmdstat_script|load:calls=");
+    server.call({"CLIENT", "KILL", "TYPE", "pubsub"});
+    REQUIRE(eventually([&] { return statistic("cmdstat_script|load:calls=") == scripts + 2; }));
+    CHECK(gate.acquire({.key = "b"}));
+    CHECK(peer.acquire({.key = "c"}));
+    CHECK_FALSE(first.stop_token().stop_requested());
+    CHECK_FALSE(second.stop_token().stop_requested());
+}
+
 TEST_CASE_FIXTURE(with_redis, "requests with no key pass only the shared links that exempt them") {
     const limiter gate = join("fixed:3+per-key:1,keyless=exempt+per-key-rate:1/h,keyless=exempt");
     const std::array held{gate.try_acquire(), gate.try_acquire({.weight = 2})};

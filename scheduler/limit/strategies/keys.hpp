@@ -20,13 +20,6 @@ inline constexpr std::chrono::milliseconds key_allocation_retry{1};
 /// What a link says to a key whose own limit is 0.
 inline constexpr std::string_view why_key_at_zero = "the key's limit is 0";
 
-/// Whether key_limit::link, which is `wanted`, means the link with this name.
-[[nodiscard]] inline bool is_meant(std::string_view name, std::string_view wanted) {
-    if (wanted.empty()) return true;
-    const bool is_kind = wanted.find(':') == std::string_view::npos;
-    return name.find(std::string(wanted).append(is_kind ? ":" : "")) != std::string_view::npos;
-}
-
 struct key_hash : std::hash<std::string_view> {
     using is_transparent = void;
 };

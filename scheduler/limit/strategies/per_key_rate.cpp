@@ -189,12 +189,14 @@ std::string keyed_rate::name_at(std::int64_t limit) const {
     return rate_name("per-key-rate", static_cast<double>(limit), period_);
 }
 
-/// A key that is forgotten has the whole of a larger burst at once, so one that is not has the
-/// difference too. Under a smaller burst it keeps what it had in hand, as far as that fits.
+/// What was spent stays spent. A key that is forgotten has the whole of a larger burst at once, so
+/// to forgive any under a smaller one would let a cut and a raise refill it. Only a default burst
+/// is forgiven, which is slack and no quota: a deep cut would make hours of it.
 void keyed_rate::rescale(bucket& state, const pace& before, const pace& after,
                          rate_ticks now) noexcept {
     if (after == before) return;
-    const auto cut = static_cast<double>(std::max<std::int64_t>(before.burst - after.burst, 0));
+    const auto cut = static_cast<double>(
+        before.is_burst_chosen ? 0 : std::max<std::int64_t>(before.burst - after.burst, 0));
     state.due = after.due_for(before.spent(state.due, now) - cut, now);
     state.start_due =
         after.due_for(before.spent(state.start_due, now, pace::start_tolerance) - cut, now);
