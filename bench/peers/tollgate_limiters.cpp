@@ -1,10 +1,13 @@
-// Tollgate's limiter strategies. Their rival is its own fixed limit.
+// Tollgate's limiters, by strategy and when they are watched. Their rival is its own fixed limit.
 #include <atomic>
+#include <optional>
 #include <string>
 #include <thread>
+#include <tollgate/diagnostics.hpp>
 #include <tollgate/tollgate.hpp>
 
 #include "workloads/crowd.hpp"
+#include "workloads/fan_out.hpp"
 #include "workloads/tally.hpp"
 
 namespace tollgate::bench {
@@ -83,6 +86,50 @@ const enrolment strategies(subject, TOLLGATE_BENCH_VERSION,
                             {workload::unknown_capacity, "task_group", find_capacity}});
 
 const enrolment baseline("limiter::fixed", "", {{workload::limiter, "", with_fixed}});
+
+// What it costs to see inside. The rival is the same program in a process that tracks nothing.
+
+enum class watching : std::uint8_t { nothing, by_name, by_trace };
+
+struct watched_gate {
+    void fan_out(auto produce) {
+        task_group group(pool, limit, {.backlog = backlog});
+        produce([&group](auto task) { group.spawn(task); });
+        group.wait();
+    }
+
+    scheduler pool;
+    limiter limit;
+    int backlog;
+};
+
+template <watching How>
+void watched_fan_out(const parameters& given, const referee& harness) {
+    watched_gate gate{scheduler({.workers = given.cpus}), limiter::fixed(given.limit),
+                      given.backlog};
+    if (How == watching::by_name) gate.limit.named("bench");
+    harness.serve([&](const round& request) {
+        // Its file is written after the round has been timed.
+        std::optional<trace_file> recording;
+        if (How == watching::by_trace) recording.emplace("/dev/null");
+        const std::int64_t before = gate.limit.stats().holds.count;
+        const sample measured = time_one_producer(gate, given, request);
+        if (recording)
+            check_equal("the number of dropped events", recording->dropped(), std::int64_t{0});
+        check_equal("the number of holds timed", gate.limit.stats().holds.count - before,
+                    How == watching::by_name ? request.count : 0);
+        return measured;
+    });
+}
+
+const enrolment watched(subject, TOLLGATE_BENCH_VERSION,
+                        {{workload::named_fan_out, "named", watched_fan_out<watching::by_name>},
+                         {workload::traced_fan_out, "trace_file",
+                          watched_fan_out<watching::by_trace>}});
+
+const enrolment unwatched("untracked", "",
+                          {{workload::named_fan_out, "", watched_fan_out<watching::nothing>},
+                           {workload::traced_fan_out, "", watched_fan_out<watching::nothing>}});
 
 }  // namespace
 }  // namespace tollgate::bench

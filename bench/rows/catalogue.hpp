@@ -22,6 +22,7 @@ section semaphore_rows(const settings& chosen);
 section fairness_rows(const settings& chosen);
 section strategy_rows(const settings& chosen);
 section adaptive_rows(const settings& chosen);
+section tracking_rows(const settings& chosen);
 section coroutine_rows(const settings& chosen);
 section redis_rows(const settings& chosen);
 section footprint_rows(const settings& chosen);

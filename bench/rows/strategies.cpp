@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <utility>
 
 #include "rows/catalogue.hpp"
 
@@ -81,6 +82,36 @@ section adaptive_rows(const settings& chosen) {
              .count = std::int64_t{capacity} * chosen.pick(1, 100, 300),
              .rounds = chosen.pick(1, 1, 3),
              .cold = true});
+    }
+    return all;
+}
+
+section tracking_rows(const settings& chosen) {
+    struct way {
+        std::string_view name;
+        bench::workload workload;
+        double most_seconds;
+    };
+    constexpr std::array ways{way{"named", workload::named_fan_out, 60e-9},
+                              way{"traced", workload::traced_fan_out, 150e-9}};
+    constexpr std::array limits_and_backlogs{std::pair{64, 0}, std::pair{1024, 0},
+                                             std::pair{3, 1024}};
+
+    section all{.title = "Seeing inside: the time that it adds to a tiny task"};
+    for (const way& each : ways) {
+        for (const auto& [limit, backlog] : limits_and_backlogs) {
+            all.rows.push_back(
+                {.name = fmt::format("tracking/{}/limit:{}/backlog:{}", each.name, limit, backlog),
+                 .workload = each.workload,
+                 .given = {.cpus = chosen.cpus, .limit = limit, .backlog = backlog},
+                 .criteria = {{.title = fmt::format("Added if {}: limit {}, backlog {}", each.name,
+                                                    limit, backlog),
+                               .basis = basis::excess,
+                               .target = each.most_seconds,
+                               .rival = "untracked",
+                               .yardstick = true}},
+                 .count = chosen.pick(1000, 30'000, 50'000)});  // all of which a trace can hold
+        }
     }
     return all;
 }
