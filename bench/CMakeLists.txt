@@ -74,8 +74,7 @@ add_executable(tollgate-bench
     rows/numeric.cpp
     rows/redis.cpp
     rows/strategies.cpp
-    rows/sweeps.cpp
-    writes/entries.cpp)
+    rows/sweeps.cpp)
 target_include_directories(tollgate-bench SYSTEM PRIVATE ${TOLLGATE_CONCURRENTQUEUE_DIR})
 target_compile_definitions(tollgate-bench PRIVATE
     TOLLGATE_BENCH_VERSION="${PROJECT_VERSION}"
@@ -108,11 +107,10 @@ if(Taskflow_FOUND)
     target_link_libraries(tollgate-bench PRIVATE Taskflow::Taskflow)
 endif()
 
-add_subdirectory(writes)
-add_dependencies(tollgate-bench tollgate-count-writes)
+add_subdirectory(scaling)
 
 if(TOLLGATE_INSTALL)
-    install(TARGETS tollgate-bench tollgate-count-writes)
+    install(TARGETS tollgate-bench)
 endif()
 if(TOLLGATE_BUILD_TESTS)
     add_subdirectory(tests)

@@ -89,7 +89,7 @@ section footprint_rows(const settings& chosen) {
 }
 
 section shared_write_rows(const settings& chosen) {
-    section all{"Read-modify-writes on shared cache lines, per task"};
+    section all{"Read-modify-writes on shared cache lines, per task, on simulated cores"};
     const auto add = [&](workload counted, const char* name, const char* title,
                          std::optional<double> target) {
         for (const int workers : {2, 8, 64}) {
@@ -101,8 +101,8 @@ section shared_write_rows(const settings& chosen) {
                                .metric = metric::shared_writes,
                                .basis = basis::median,
                                .target = target}},
-                 .count = chosen.pick(2'000, 500'000, 5'000'000),
-                 .rounds = chosen.pick(1, 3, 5),
+                 .count = chosen.pick(2'000, 100'000, 1'000'000),
+                 .rounds = 1,  // every simulation is the same
                  .cold = true});
         }
     };

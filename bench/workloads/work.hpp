@@ -29,6 +29,12 @@ public:
         if (steps_ > 0) run();
     }
 
+    /// The same on `value`. Passing each result to the next call keeps the processor from
+    /// overlapping them.
+    [[nodiscard]] std::uint64_t operator()(std::uint64_t value) const {
+        return churn(value, steps_);
+    }
+
 private:
     void run() const;
 

@@ -46,14 +46,6 @@ inline void pause() noexcept {
 #endif
 }
 
-inline void prefetch_for_write(const void* address) noexcept {
-#ifdef __x86_64__
-    asm("prefetchw (%0)" : : "r"(address));  // the builtin needs a -march flag to mean this
-#else
-    __builtin_prefetch(address, 1);
-#endif
-}
-
 /// The CPU that the caller is running on, or 0 where the system does not say.
 int current_cpu() noexcept;
 

@@ -26,7 +26,7 @@ foreach(target tollgate-model ${parts})
     target_compile_features(${target} PRIVATE cxx_std_20)
     target_compile_definitions(${target} PRIVATE TOLLGATE_MODEL_PLATFORM="platform.hpp")
     target_include_directories(${target} PRIVATE
-        . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/scheduler)
+        . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/scheduler ${PROJECT_SOURCE_DIR}/tools)
     target_include_directories(${target} SYSTEM PRIVATE
         ${TOLLGATE_RELACY_DIR} ${TOLLGATE_CONCURRENTQUEUE_DIR})
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

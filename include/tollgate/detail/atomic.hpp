@@ -28,12 +28,17 @@ namespace tollgate::platform {
 
 using order = std::memory_order;
 
-/// Defined by the program that counts contended writes, which sets TOLLGATE_COUNT_WRITES.
-void note_write(const void* address, bool read_modify_write) noexcept;
-
 /// Free at run time. With process_fence() on the other side, the two act as full fences.
 inline void compiler_fence() noexcept {
     std::atomic_signal_fence(order::seq_cst);
+}
+
+inline void prefetch_for_write(const void* address) noexcept {
+#ifdef __x86_64__
+    asm("prefetchw (%0)" : : "r"(address));  // the builtin needs a -march flag to mean this
+#else
+    __builtin_prefetch(address, 1);
+#endif
 }
 
 /// std::atomic with no default ordering. An ordinary build of the library also tells a sanitized
@@ -45,39 +50,34 @@ public:
     constexpr explicit atomic(T value) noexcept : value_(value) {}
 
     [[gnu::always_inline]] T load(order o) const noexcept { return after(o, value_.load(o)); }
-    [[gnu::always_inline]] void store(T value, order o) noexcept {
-        before(o, false).store(value, o);
-    }
+    [[gnu::always_inline]] void store(T value, order o) noexcept { before(o).store(value, o); }
     /// A store that publishes nothing which an earlier release of this atomic has not. A sanitizer
     /// remembers that release, so it need not be told again.
     [[gnu::always_inline]] void store_again(T value, order o) noexcept {
-        before(order::relaxed, false).store(value, o);
+        before(order::relaxed).store(value, o);
     }
     [[gnu::always_inline]] T exchange(T value, order o) noexcept {
-        return after(o, before(o, true).exchange(value, o));
+        return after(o, before(o).exchange(value, o));
     }
     /// Never fails spuriously. A failure keeps the acquire half of `o`.
     [[gnu::always_inline]] bool compare_exchange(T& expected, T desired, order o) noexcept {
-        return after(o, before(o, true).compare_exchange_strong(expected, desired, o));
+        return after(o, before(o).compare_exchange_strong(expected, desired, o));
     }
     [[gnu::always_inline]] T fetch_add(T n, order o) noexcept {
-        return after(o, before(o, true).fetch_add(n, o));
+        return after(o, before(o).fetch_add(n, o));
     }
     [[gnu::always_inline]] T fetch_sub(T n, order o) noexcept {
-        return after(o, before(o, true).fetch_sub(n, o));
+        return after(o, before(o).fetch_sub(n, o));
     }
     [[gnu::always_inline]] T fetch_or(T bits, order o) noexcept {
-        return after(o, before(o, true).fetch_or(bits, o));
+        return after(o, before(o).fetch_or(bits, o));
     }
     [[gnu::always_inline]] T fetch_and(T bits, order o) noexcept {
-        return after(o, before(o, true).fetch_and(bits, o));
+        return after(o, before(o).fetch_and(bits, o));
     }
 
 private:
-    [[gnu::always_inline]] std::atomic<T>& before(order o, [[maybe_unused]] bool reads) noexcept {
-#ifdef TOLLGATE_COUNT_WRITES
-        note_write(this, reads);
-#endif
+    [[gnu::always_inline]] std::atomic<T>& before(order o) noexcept {
         if (o != order::relaxed && o != order::acquire) annotate(__tsan_release);
         return value_;
     }

@@ -10,7 +10,7 @@
 
 #include "engine/execution.hpp"
 #include "engine/scheduler.hpp"
-#include "engine/thread_locals.hpp"
+#include "seam/thread_locals.hpp"
 
 namespace model::engine {
 namespace {
@@ -24,7 +24,7 @@ constexpr std::chrono::milliseconds tick{1};
 /// An execution this long is a livelock. The longest that ends takes a few thousand steps.
 constexpr unsigned most_steps = 15'000;
 
-thread_locals locals;
+thread_locals<most_threads> locals;
 void (*checked_body)() = nullptr;
 bool executing = false;
 bool tracing = false;

@@ -11,13 +11,13 @@
 #include <stdexcept>
 #include <utility>
 
-#include "engine/execution.hpp"
+namespace model {
 
-namespace model::engine {
-
-/// Relacy's threads are fibers of one real thread. This gives each its own copy of the program's
-/// thread_local variables, by swapping the block that holds them. It does the same for the C++
-/// runtime's record of exceptions, since a thread may be preempted as it unwinds or in a handler.
+/// The threads of the model checker and of the simulator are fibers of one real thread. This gives
+/// each its own copy of the program's thread_local variables, by swapping the block that holds
+/// them. It does the same for the C++ runtime's record of exceptions, since a thread may be
+/// preempted as it unwinds or in a handler.
+template <std::size_t MostThreads>
 class thread_locals {
 public:
     thread_locals() {
@@ -67,10 +67,10 @@ private:
 
     std::span<std::byte> live_;
     copy initial_{};
-    std::array<copy, most_threads> saved_{};
+    std::array<copy, MostThreads> saved_{};
     exceptions* live_exceptions_ = reinterpret_cast<exceptions*>(abi::__cxa_get_globals());
-    std::array<exceptions, most_threads> saved_exceptions_{};
+    std::array<exceptions, MostThreads> saved_exceptions_{};
     std::size_t owner_ = 0;
 };
 
-}  // namespace model::engine
+}  // namespace model

@@ -1,4 +1,4 @@
-// Brings the counts of tollgate-count-writes, which is installed alongside, into the table.
+// Brings counts from tollgate-simulate, which is installed alongside, into the table.
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <string>
 #include <system_error>
@@ -17,51 +18,55 @@
 namespace tollgate::bench {
 namespace {
 
-double run_counter(const char* workload, int workers, std::int64_t tasks) {
-    const std::filesystem::path counter =
-        std::filesystem::read_symlink("/proc/self/exe").replace_filename("tollgate-count-writes");
+double count_shared_writes(const char* workload, int cores, double size) {
+    const std::filesystem::path simulator =
+        std::filesystem::read_symlink("/proc/self/exe").replace_filename("tollgate-simulate");
     std::array<int, 2> ends{};
-    if (access(counter.c_str(), X_OK) != 0 || pipe(ends.data()) != 0) {
-        throw std::system_error(errno, std::generic_category(), counter.string());
+    if (access(simulator.c_str(), X_OK) != 0 || pipe(ends.data()) != 0) {
+        throw std::system_error(errno, std::generic_category(), simulator.string());
     }
     const pid_t child = fork();
     if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);  // Should it hang, it ends with this contender.
         dup2(ends[1], STDOUT_FILENO);
-        execl(counter.c_str(), counter.c_str(), workload, std::to_string(workers).c_str(),
-              std::to_string(tasks).c_str(), nullptr);
+        execl(simulator.c_str(), simulator.c_str(), "--format", "json", "--workloads", workload,
+              "--cores", std::to_string(cores).c_str(), "--size", std::to_string(size).c_str(),
+              nullptr);
         std::_Exit(EXIT_FAILURE);
     }
     close(ends[1]);
-    // Its few lines fit in the pipe, so it can end before they are read.
+    // Its one record fits in the pipe, so it can end before that is read.
     int status = 0;
     waitpid(child, &status, 0);
-    std::array<char, 64> output{};
+    std::array<char, 4096> output{};
     const bool answered = read(ends[0], output.data(), output.size() - 1) > 0;
     close(ends[0]);
-    if (status != 0 || !answered) throw std::runtime_error("tollgate-count-writes failed");
-    return std::stod(output.data());
+    if (status != 0 || !answered) throw std::runtime_error("tollgate-simulate failed");
+    return nlohmann::json::parse(output.data()).at(0).at("shared_writes_per_op");
 }
 
-void serve_counts(const char* workload, const parameters& given, const referee& harness) {
+/// At size 1, `workload` does `usual` operations.
+void serve_counts(const char* workload, double usual, const parameters& given,
+                  const referee& harness) {
     harness.serve([&](const round& request) {
         sample measured;
-        measured[metric::shared_writes] = run_counter(workload, given.threads, request.count);
+        measured[metric::shared_writes] = count_shared_writes(
+            workload, given.threads, static_cast<double>(request.count) / usual);
         return measured;
     });
 }
 
 void unstolen_fork(const parameters& given, const referee& harness) {
-    serve_counts("unstolen_fork", given, harness);
+    serve_counts("unstolen_forks", 500'000, given, harness);
 }
 
 void any_fork(const parameters& given, const referee& harness) {
-    serve_counts("fork", given, harness);
+    serve_counts("fib", 14'000'000, given, harness);
 }
 
 void fan_out(const parameters& given, const referee& harness) {
-    serve_counts("fan_out", given, harness);
+    serve_counts("fan_out", 200'000, given, harness);
 }
 
 const enrolment enrolled(subject, "",
