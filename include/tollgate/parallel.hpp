@@ -25,7 +25,21 @@ namespace detail {
 class TOLLGATE_API loop_control {
 public:
     /// False outside a pool.
-    [[nodiscard]] bool begin(std::uint64_t size) noexcept;
+    [[nodiscard]] bool begin(std::uint64_t first, std::uint64_t last) noexcept;
+
+    /// Follows the fork of the indices from `first` on.
+    void note_fork(std::uint64_t first) const noexcept {
+        if (is_spreading_.load(platform::order::relaxed)) [[unlikely]] {
+            tip_off(first);
+        }
+    }
+
+    /// Comes before each block, which starts at `first`.
+    void note_block(std::uint64_t first) noexcept {
+        if (trial_began_.load(platform::order::relaxed) != 0) [[unlikely]] {
+            consider_spreading(first);
+        }
+    }
 
     /// The most indices that one thread works through unless it is robbed, and the most of them
     /// that it claims at a time.
@@ -43,10 +57,21 @@ public:
     };
 
 private:
+    void tip_off(std::uint64_t first) const noexcept;
+    void consider_spreading(std::uint64_t next) noexcept;
+    [[nodiscard]] double part_before(std::uint64_t index) const noexcept;
+
     std::uint64_t piece_ = 1;
     std::uint64_t block_ = 1;
     platform::atomic<bool> failed_;
     const platform::atomic<bool>* cancelled_ = &failed_;  // the enclosing group's flag, if any
+
+    // For spreading over a large pool: see scheduler/task/loop.cpp.
+    platform::atomic<std::int64_t> trial_began_;  // 0 unless the caller is timing its items
+    platform::atomic<bool> is_spreading_;
+    int first_seat_ = 0;
+    std::uint64_t first_ = 0;
+    std::uint64_t size_ = 0;
 };
 
 /// Sizes the blocks of one piece, so that they grow only while its items are fast.
@@ -92,7 +117,7 @@ public:
     /// Indices travel as unsigned 64-bit values, so that their differences cannot overflow. Out
     /// of line, so that a recursive caller keeps a cheap base case.
     [[gnu::noinline]] T run(std::uint64_t first, std::uint64_t last) {
-        if (!control_.begin(last - first)) [[unlikely]] {
+        if (!control_.begin(first, last)) [[unlikely]] {
             return in_default_pool([=, this] { return run(first, last); });
         }
         std::optional<T> total = range(first, last);
@@ -129,8 +154,12 @@ private:
     [[gnu::noinline]] std::optional<T> halves(std::uint64_t first, std::uint64_t last) {
         if (last - first == 1) return half(first, last);
         const std::uint64_t middle = first + ((last - first) / 2);
-        auto [left, right] = tollgate::join([=, this] { return half(first, middle); },
-                                            [=, this] { return half(middle, last); });
+        auto [left, right] = tollgate::join(
+            [=, this] {
+                control_.note_fork(middle);
+                return half(first, middle);
+            },
+            [=, this] { return half(middle, last); });
         if (!left || !right) return std::nullopt;
         return std::invoke(combine_, std::move(*left), std::move(*right));
     }
@@ -153,6 +182,7 @@ private:
                                                          block_timer& timer) {
         for (std::uint64_t block = 1; on_offer;) {
             const std::uint64_t first = rest.first;
+            control_.note_block(first);
             const std::uint64_t most = control_.block();
             block = most < block_timer::least_timed ? std::min(2 * block, most)
                                                     : timer.next_block(block, most);

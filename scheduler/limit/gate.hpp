@@ -124,6 +124,14 @@ public:
         return use == caching::on ? count_.has_free(permits) : counter(queue_).count() >= permits;
     }
 
+    /// A turn at polling for the permits that workers have cached. It only keeps producers out of
+    /// each other's way, and guards nothing.
+    [[nodiscard]] bool begin_collecting() noexcept {
+        return !is_collecting_.load(order::relaxed) &&
+               !is_collecting_.exchange(true, order::relaxed);
+    }
+    void end_collecting() noexcept { is_collecting_.store(false, order::relaxed); }
+
     /// Whether a request may be admitted while others wait.
     [[nodiscard]] bool is_keyed() const noexcept { return chain_ && chain_->links().is_keyed(); }
 
@@ -208,6 +216,7 @@ private:
     static_assert(refusal::none == refusal{});
     std::array<atomic<std::int64_t>, refusal_count> outcomes_;  // those that no policy counts
     list_ends<hidden_queue> hidden_;                            // under the queue's lock
+    atomic<bool> is_collecting_;
     using hidden_list = list_of<hidden_queue, &hidden_queue::in_gate>;
 
     atomic<gate_ledger*> ledger_;

@@ -1,5 +1,6 @@
 #include "pool/deque.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <new>
 #include <utility>
@@ -10,8 +11,17 @@
 namespace tollgate::detail {
 namespace {
 
-/// Opening a quiet deque can cost a process fence, about as much as this many ordinary fences.
-constexpr std::uint32_t pops_before_quiet = platform::sized(512, 1);
+/// A deque that a thief had to open by a process fence stays open for this many pops with no steal,
+/// since that many ordinary fences cost about as much.
+constexpr std::uint32_t pops_after_fence = platform::sized(512, 1);
+
+/// The same where the owner opened it itself, which cost a few cache misses.
+constexpr std::uint32_t pops_after_answer = platform::sized(64, 1);
+
+/// A process fence interrupts every core, so the more there are, the more is done to avoid one.
+constexpr int fence_price(int cores) noexcept {
+    return std::max(1, cores / 4);
+}
 
 /// An owner that is running small tasks answers within this.
 constexpr std::chrono::nanoseconds answer_time{platform::sized(1000, 1)};
@@ -25,7 +35,11 @@ struct deque::ring {
     ring* older;
 };
 
-deque::deque(fence_pair fences) noexcept : fences_(fences) {
+deque::deque(fence_pair fences, int cores) noexcept
+    : fences_(fences),
+      answer_time_(answer_time * fence_price(cores)),
+      pops_after_fence_(pops_after_fence * static_cast<std::uint32_t>(fence_price(cores))),
+      pops_before_quiet_(pops_after_fence) {
     slots_ = inline_.data();
     mask_ = inline_slots - 1;
     full_at_ = inline_slots;
@@ -64,8 +78,9 @@ job* deque::pop_contested(std::uint32_t last) noexcept {
 
 void deque::count_unstolen_pop(std::uint64_t top) noexcept {
     if (std::exchange(top_seen_, index_in(top)) != index_in(top)) unstolen_pops_ = 0;
-    if (++unstolen_pops_ < pops_before_quiet || !fences_.asymmetric()) return;
+    if (++unstolen_pops_ < pops_before_quiet_ || !fences_.asymmetric()) return;
     unstolen_pops_ = 0;
+    pops_before_quiet_ = pops_after_fence_;  // unless it is we who open it next
     top = top_.load(order::relaxed);
     top_.compare_exchange(top, next_epoch(top, quiet), order::relaxed);
 }
@@ -84,6 +99,7 @@ job* deque::pop_oldest() noexcept {
 
 void deque::open_up() noexcept {
     std::uint64_t top = top_.load(order::relaxed);
+    if (mode_in(top) != open) pops_before_quiet_ = pops_after_answer;
     // Release: pairs with steal(), so thieves see the bottom that our unfenced pops left.
     while (mode_in(top) != open &&
            !top_.compare_exchange(top, next_epoch(top, open), order::release)) {
@@ -97,8 +113,11 @@ void deque::ask() noexcept {
 
 bool deque::force_open(std::uint64_t& top) noexcept {
     const std::uint64_t question = (top & ~mode_mask) | asked;
-    if (top != question && !top_.compare_exchange(top, question, order::relaxed)) return false;
-    for (spin waiting(answer_time); waiting.again();) {
+    // One fence will do for every thief, so whoever did not ask leaves it to the one who did. It
+    // cannot leave it for ever: the asker may have lost its CPU, or have been the monitor.
+    const bool has_asked = top != question;
+    if (has_asked && !top_.compare_exchange(top, question, order::relaxed)) return false;
+    for (spin waiting(answer_time_ * (has_asked ? 1 : 3)); waiting.again();) {
         top = top_.load(order::acquire);  // pairs with open_up()
         if (top != question) return mode_in(top) == open;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -35,7 +36,8 @@ public:
         std::uint32_t position = 0;  ///< Of the first, which is the oldest.
     };
 
-    explicit deque(fence_pair fences) noexcept;
+    /// A process fence would interrupt up to `cores`.
+    explicit deque(fence_pair fences, int cores = 1) noexcept;
     deque(const deque&) = delete;
     deque& operator=(const deque&) = delete;
     ~deque();
@@ -117,10 +119,13 @@ private:
     atomic<std::uint32_t> ring_readers_;
     atomic<ring*> grown_;  // null while the inline slots are in use
     const fence_pair fences_;
+    const std::chrono::nanoseconds answer_time_;
 
     // The owner's.
     alignas(cache_line) std::uint32_t top_seen_ = 0;
     std::uint32_t unstolen_pops_ = 0;
+    const std::uint32_t pops_after_fence_;
+    std::uint32_t pops_before_quiet_;
     ring* rings_ = nullptr;  // every ring that it has grown, newest first
 
     alignas(cache_line) std::array<atomic<job*>, inline_slots> inline_;

@@ -1,5 +1,7 @@
 #include "pool/idle_state.hpp"
 
+#include <algorithm>
+
 namespace tollgate::detail {
 namespace {
 
@@ -7,25 +9,36 @@ namespace {
 /// has stopped listening. A producer that waits for each task would otherwise pay one every time.
 constexpr std::uint32_t pushes_per_fence = platform::sized(64, 2);
 
+/// One searcher keeps pushes from placing calls, and a second covers for it when it finds a job.
+/// More would only write the word, which every push reads.
+constexpr int most_searchers = 2;
+
+/// Keeps every spin that grows with the cores within some tens of microseconds.
+constexpr int most_cores = 128;
+
 constinit thread_local std::uint32_t pushes_heard = 0;
 
 }  // namespace
 
-idle_state::idle_state(int seats, fence_pair fences)
+idle_state::idle_state(int seats, fence_pair fences, int cpus)
     : word_((static_cast<std::uint64_t>(bias + seats) * vacancy) | listening),
       fences_(fences),
-      seats_(static_cast<std::size_t>(seats)) {}
+      seats_(static_cast<std::size_t>(seats)),
+      cores_(std::min({seats, cpus > 0 ? cpus : seats, most_cores})) {}
 
 void idle_state::call() noexcept {
-    const std::uint64_t cleared = ++pushes_heard % pushes_per_fence == 0 ? listening : 0;
+    std::uint64_t cleared = ++pushes_heard % pushes_per_fence == 0 ? listening : 0;
     std::uint64_t word = word_.load(order::relaxed);
-    std::uint64_t next = 0;
-    do {
+    // A lost race means that others are pushing too. They would all queue for the word at every
+    // push until one of them had counted far enough, so it clears the bit at once.
+    for (;; cleared = listening) {
         if (!snapshot(word).is_listening() && !snapshot(word).wants_call()) return;
-        next = snapshot(word).wants_call() ? word + searcher - vacancy + calling : word & ~cleared;
+        const std::uint64_t next =
+            snapshot(word).wants_call() ? word + searcher - vacancy + calling : word & ~cleared;
         // Releases our push to recheck(). Seq_cst: with await_call(), either we see a thread asleep
         // or it sees the call.
-    } while (!word_.compare_exchange(word, next, order::seq_cst));
+        if (word_.compare_exchange(word, next, order::seq_cst)) break;
+    }
     if (snapshot(word).wants_call()) summon(snapshot(word));
 }
 
@@ -48,13 +61,18 @@ void idle_state::summon(snapshot before) noexcept {
     }
 }
 
-void idle_state::wake_one() const noexcept {
+void idle_state::invite() const noexcept {
+    if (const snapshot seen = now(); seen.vacant() > 0 && seen.free() > 0)
+        wake_one_with(member::invited);
+}
+
+void idle_state::wake_one_with(std::uint32_t news) const noexcept {
     // Oldest first, so the workers stay warm and the spares grow old and retire.
     for (member& each : members_.live()) {
         // Seq_cst: pairs with await_call().
-        if (each.asleep_.load(order::seq_cst) != 0 &&
-            each.asleep_.exchange(0, order::seq_cst) != 0) {
-            return platform::futex_wake(&each.asleep_);
+        std::uint32_t seen = each.sleep_.load(order::seq_cst);
+        if (seen == member::asleep && each.sleep_.compare_exchange(seen, news, order::seq_cst)) {
+            return platform::futex_wake(&each.sleep_);
         }
     }
 }
@@ -73,23 +91,27 @@ void idle_state::recheck(function_ref<bool()> has_work) noexcept {
 
 bool idle_state::await_call(member& self, function_ref<deadline()> until) noexcept {
     // Seq_cst, both: pairs with call() and stop().
-    self.asleep_.store(1, order::seq_cst);
+    self.sleep_.store(member::asleep, order::seq_cst);
     const snapshot seen(word_.load(order::seq_cst));
-    if (!seen.is_calling() && !seen.has_ended()) platform::futex_wait(self.asleep_, 1, until());
+    if (!seen.is_calling() && !seen.has_ended())
+        platform::futex_wait(self.sleep_, member::asleep, until());
     // Before we answer, so that no later call spends its wake on us. Seq_cst: pairs with
     // wake_one(), so if one has, we see that call.
-    self.asleep_.exchange(0, order::seq_cst);
-    return answer(self);
+    return answer(self, self.sleep_.exchange(member::awake, order::seq_cst) == member::invited);
 }
 
-bool idle_state::answer(member& self) noexcept {
+bool idle_state::answer(member& self, bool is_invited) noexcept {
     std::uint64_t word = word_.load(order::relaxed);
+    std::uint64_t next = 0;
     do {
-        if (!snapshot(word).is_calling()) return false;
+        const snapshot seen(word);
+        if (!seen.is_calling() && !(is_invited && seen.vacant() > 0)) return false;
+        // To accept an invitation is to place a call and answer it in one step.
+        next = (seen.is_calling() ? word - calling : word + searcher - vacancy) - free_thread;
         // Acquire: pairs with vacate(), so the reserved seat shows as empty.
-    } while (!word_.compare_exchange(word, word - calling - free_thread, order::acquire));
+    } while (!word_.compare_exchange(word, next, order::acquire));
     self.seat_.store(member::standing, order::relaxed);
-    note_entry(word);
+    note_entry(next);
     static_cast<void>(sit_down(self));
     return true;
 }
@@ -181,7 +203,7 @@ bool idle_state::reclaim_seat(member& self) noexcept {
 }
 
 bool idle_state::start_searching() noexcept {
-    if (now().searching() > seats() / 2) return false;
+    if (now().searching() >= most_searchers) return false;
     word_.fetch_add(searcher, order::relaxed);
     return true;
 }

@@ -36,8 +36,12 @@ private:
     static constexpr int away = -2;
     static constexpr int kept = -3;  // less the index
 
-    atomic<std::uint32_t> asleep_;  // its futex; a waker claims it by clearing this
-    atomic<int> seat_{away};        // an index, or one of those
+    static constexpr std::uint32_t awake = 0;
+    static constexpr std::uint32_t asleep = 1;
+    static constexpr std::uint32_t invited = 2;
+
+    atomic<std::uint32_t> sleep_;  // its futex; a waker claims it by changing it from `asleep`
+    atomic<int> seat_{away};       // an index, or one of those
     int last_seat_ = 0;
 };
 
@@ -54,6 +58,10 @@ private:
 ///      +----------------------+     +------------------+   +------------------------+
 ///           finds none                   runs dry            comes back, perhaps *standing*
 ///
+/// Every push reads the word, so each write to it costs every busy core a cache miss. Only two
+/// threads are therefore counted as searchers. Any others that have run dry *linger*: they look for
+/// jobs in the same way, but to the word they are still working, so nothing depends on them.
+///
 /// A thread that comes back from a wait never waits for a seat, since the holder might be waiting
 /// for it. If none is vacant it stands, and the count goes below zero. The next seat to be given up
 /// pays that *overdraft* and goes to no new work, so the pool finishes before it starts.
@@ -65,6 +73,7 @@ class idle_state {
 public:
     static constexpr int most_seats = 4096;
     static constexpr int most_threads = 32767;
+    static constexpr int large = 8;
 
     /// A decoded copy of the state word.
     class snapshot {
@@ -93,11 +102,18 @@ public:
         std::uint64_t word_;
     };
 
-    idle_state(int seats, fence_pair fences);
+    /// `cpus` is 0 if the system does not say.
+    idle_state(int seats, fence_pair fences, int cpus = 0);
 
     [[nodiscard]] snapshot now() const noexcept { return snapshot(word_.load(order::relaxed)); }
     [[nodiscard]] int seats() const noexcept { return static_cast<int>(seats_.size()); }
     [[nodiscard]] const thread_list<member>& members() const noexcept { return members_; }
+
+    /// Whether so many threads could search at once that they would get in each other's way.
+    [[nodiscard]] bool is_large() const noexcept { return seats() >= large; }
+
+    /// How many of its threads can run at once, for spins that should grow with that.
+    [[nodiscard]] int cores() const noexcept { return cores_; }
 
     /// For a fork that is inline, and does what announce() does.
     [[nodiscard]] const atomic<std::uint64_t>& word() const noexcept { return word_; }
@@ -125,7 +141,11 @@ public:
     void stop() noexcept;
 
     /// Ends one free thread's sleep, with no call.
-    void wake_one() const noexcept;
+    void wake_one() const noexcept { wake_one_with(member::awake); }
+
+    /// Wakes a free thread to search in a vacant seat, if both are still there once it is up. Only
+    /// one call can be out, so calls alone would wake a large pool one thread after another.
+    void invite() const noexcept;
 
     // For a member's own thread.
 
@@ -137,7 +157,7 @@ public:
     /// For a free thread: leaves the pool, unless there is a call.
     [[nodiscard]] bool retire() noexcept;
 
-    /// False if more than half of the seats are searching already.
+    /// False if enough are searching already, and the caller is to linger.
     [[nodiscard]] bool start_searching() noexcept;
     void stop_searching() noexcept;
 
@@ -167,6 +187,22 @@ public:
 
     /// Leaves its seat empty for a thread that stands, and stays counted.
     void stand_up(member& self) noexcept;
+
+    /// Tells whoever has `seat` that `victim` has a job for it. It is only a hint: nobody may be
+    /// there, and a later tip replaces it.
+    void tip_off(int seat, member& victim) noexcept {
+        // Release: pairs with take_tip(), for a thread that has never seen `victim`.
+        seats_[static_cast<std::size_t>(seat)].tip.store(&victim, order::release);
+    }
+    [[nodiscard]] bool has_tip(const member& self) const noexcept {
+        return seats_[static_cast<std::size_t>(self.seat())].tip.load(order::relaxed) != nullptr;
+    }
+    [[nodiscard]] member* take_tip(const member& self) noexcept {
+        atomic<member*>& tip = seats_[static_cast<std::size_t>(self.seat())].tip;
+        member* const victim = tip.load(order::acquire);  // pairs with tip_off()
+        if (victim != nullptr) tip.store(nullptr, order::relaxed);
+        return victim;
+    }
 
     /// Notified whenever a seat is left empty.
     [[nodiscard]] event_count& seat_emptied() noexcept { return seat_emptied_; }
@@ -207,11 +243,13 @@ private:
 
     struct alignas(cache_line) seat_slot {
         atomic<member*> holder;
+        atomic<member*> tip;
     };
 
     void call() noexcept;
     void summon(snapshot before) noexcept;
-    bool answer(member& self) noexcept;
+    void wake_one_with(std::uint32_t news) const noexcept;
+    bool answer(member& self, bool is_invited) noexcept;
     void note_entry(std::uint64_t word) noexcept;
     void empty_seat(int seat) noexcept;
     void give_up(int seat) noexcept;
@@ -220,6 +258,7 @@ private:
     const fence_pair fences_;
 
     alignas(cache_line) std::vector<seat_slot> seats_;
+    const int cores_;
     thread_list<member> members_;
     event_count seat_emptied_;
 

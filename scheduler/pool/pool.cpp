@@ -55,7 +55,7 @@ pool::pool(scheduler_options options, platform::cpu_mask cpus)
                       options_.callers_work.value_or(!options_.on_thread_start &&
                                                      !options_.on_thread_stop &&
                                                      options_.stack_size == 0)),
-      idle_(options_.workers, fences_) {}
+      idle_(options_.workers, fences_, affinity_.count()) {}
 
 std::shared_ptr<pool> pool::start(scheduler_options options, platform::cpu_mask cpus) {
     auto memory = std::make_shared<pool>(std::move(options), std::move(cpus));

@@ -27,6 +27,7 @@ class thread_list {
         atomic<std::uint64_t> added;
         atomic<std::uint64_t> live;
         atomic<segment*> next;
+        std::size_t first_index = 0;
         std::array<Entry*, segment_size> entries{};
     };
     using bitmap = atomic<std::uint64_t> segment::*;
@@ -53,7 +54,20 @@ public:
         using value_type = Derived;
         using difference_type = std::ptrdiff_t;
 
-        iterator(const segment& first, bitmap which) noexcept : which_(which) { enter(&first); }
+        /// Starts at the `skipped`th entry to have been added, or the next that is in `which`.
+        iterator(const segment& first, bitmap which, std::size_t skipped = 0) noexcept
+            : which_(which) {
+            const segment* start = &first;
+            for (; start != nullptr && skipped >= segment_size; skipped -= segment_size) {
+                start = after(*start);
+            }
+            enter(start, ~std::uint64_t{0} << (skipped % segment_size));
+        }
+
+        /// How many entries were added before this one.
+        [[nodiscard]] std::size_t index() const noexcept {
+            return segment_->first_index + static_cast<std::size_t>(std::countr_zero(left_));
+        }
 
         Derived& operator*() const noexcept {
             const auto index = static_cast<std::size_t>(std::countr_zero(left_));
@@ -72,9 +86,10 @@ public:
         static const segment* after(const segment& one) noexcept {
             return one.next.load(order::seq_cst);
         }
-        void enter(const segment* next) noexcept {
+        void enter(const segment* next, std::uint64_t wanted = ~std::uint64_t{0}) noexcept {
             for (segment_ = next; segment_ != nullptr; segment_ = after(*segment_)) {
-                left_ = (segment_->*which_).load(order::seq_cst);
+                left_ = (segment_->*which_).load(order::seq_cst) &
+                        std::exchange(wanted, ~std::uint64_t{0});
                 if (left_ != 0) return;
             }
         }
@@ -100,6 +115,7 @@ public:
     [[nodiscard]] place add(Entry& entry) {
         if (used_ == segment_size) {
             auto* grown = new segment;
+            grown->first_index = last_->first_index + segment_size;
             std::exchange(last_, grown)->next.store(grown, order::seq_cst);  // pairs with the walk
             used_ = 0;
         }
@@ -118,6 +134,21 @@ public:
     template <class Derived = Entry>
     [[nodiscard]] walk<Derived> all() const noexcept {
         return {iterator<Derived>(first_, &segment::added), {}};
+    }
+
+    /// Goes round the live entries from `cursor` on, until `visit` returns true, or it has seen
+    /// `most` or all of them. Leaves `cursor` after the last, so that the next tour sees others.
+    template <class Derived, std::predicate<Derived&> Visit>
+    void tour(std::size_t& cursor, std::size_t most, Visit visit) const noexcept {
+        const std::size_t start = cursor;
+        for (const auto& [first, last] :
+             {std::pair{start, SIZE_MAX}, std::pair{std::size_t{0}, start}}) {
+            for (iterator<Derived> each(first_, &segment::live, first);
+                 each != std::default_sentinel && each.index() < last; ++each) {
+                cursor = each.index() + 1;
+                if (visit(*each) || --most == 0) return;
+            }
+        }
     }
 
 private:

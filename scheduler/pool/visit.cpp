@@ -1,5 +1,6 @@
 #include "pool/visit.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 #include "platform/spin.hpp"
@@ -10,6 +11,15 @@ namespace {
 
 /// A searcher that has a CPU leaves its seat within a few microseconds.
 constexpr std::chrono::nanoseconds seat_wait{platform::sized(10'000, 1)};
+
+/// In a small pool, someone is a searcher before anyone lingers.
+bool has_lingerer(pool& host) noexcept {
+    const auto lingers = [](const worker& each) {
+        return each.is_seated() && !each.shown.is_in_task();
+    };
+    return host.idle().is_large() && host.idle().now().vacant() <= 0 &&
+           std::ranges::any_of(host.threads(), lingers);
+}
 
 }  // namespace
 
@@ -27,7 +37,8 @@ bool visit::take_seat(worker& guest) noexcept {
     idle_state& idle = host_.idle();
     if (idle.now().vacant() <= 0) host_.release_kept_seat();
     // A searcher that was called for a starving job keeps its seat, or callers could starve it.
-    const bool may_displace = idle.now().searching() > 0 && !host_.is_starving();
+    const bool may_displace =
+        (idle.now().searching() > 0 || has_lingerer(host_)) && !host_.is_starving();
     if (idle.enter(guest, may_displace)) return true;
     if (!guest.is_counted()) return false;
     for (const deadline until = deadline::after(seat_wait); !has_passed(until);) {

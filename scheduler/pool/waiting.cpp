@@ -50,6 +50,8 @@ void worker::help(const interest& needs, function_ref<bool()> done) noexcept {
     const bool may_leave = is_guest() && running == nullptr;
     bool has_posted = may_leave;
     std::int64_t allowance = deque::distance(needs.floor, position()) + self_feeding_jobs;
+    // A hand-over writes the idle word, which disturbs more threads in a large pool.
+    const int patience = std::clamp(idle_.cores() / idle_state::large, 1, 4);
     deadline give_up;
     for (;;) {
         if (!may_leave) {
@@ -83,7 +85,7 @@ void worker::help(const interest& needs, function_ref<bool()> done) noexcept {
                 platform::pause();
                 if (done()) return;
             }
-            found = leapfrog(needs);
+            found = leapfrog(needs, glance());
         }
         if (found != nullptr) {
             execute_stolen(*found);
@@ -91,7 +93,7 @@ void worker::help(const interest& needs, function_ref<bool()> done) noexcept {
         } else if (has_passed(give_up) || (may_leave && home_.has_shared_work())) {
             return;
         } else if (give_up.is_never()) {
-            give_up = deadline::after(help_time);
+            give_up = deadline::after(help_time * patience);
         } else {
             home_.yields().yield();
         }
@@ -129,33 +131,46 @@ job* worker::take_posted(const interest& needs) noexcept {
     return nullptr;
 }
 
-/// Steals from a thread that is running one of the target's jobs.
-job* worker::leapfrog(const interest& needs) noexcept {
-    for (worker& victim : home_.threads()) {
-        if (&victim == this || victim.has_nothing_to_steal()) continue;
-        const auto seen = victim.stolen_.find(needs.target);
-        if (!seen) continue;
-
-        job* work = nullptr;
-        bool descends = false;
-        if (victim.deque_.looks_empty()) {
-            // The rest of a batch probably belongs to the same group. No batch is one job's.
-            if (seen->is_of_scope) work = victim.run_queue_.take_one();
-        } else {
-            job* oldest = nullptr;
-            const deque::loot loot = victim.deque_.steal({&oldest, 1});
-            work = loot.count != 0 ? oldest : nullptr;
-            // Pushed during that job, into a scope that was made during that job.
-            descends = work != nullptr && deque::distance(seen->floor, loot.position) >= 0 &&
-                       work->owner->is_younger(victim, seen->serial) &&
-                       stolen_work::is_current(*seen);
-        }
-        if (work == nullptr) continue;
-        bump(shown.steals);
-        if (descends || is_target(needs, *work)) return work;
-        defer(*work);
-        idle_.announce();
+/// Steals from a thread that is running one of the target's jobs. If it may not look everywhere, it
+/// starts with those that robbed it last.
+job* worker::leapfrog(const interest& needs, std::size_t reach) noexcept {
+    job* work = nullptr;
+    const auto rob = [&](worker& victim) {
+        return (work = leapfrog_from(victim, needs)) != nullptr;
+    };
+    for (std::size_t i = 0; reach != everyone && i < thieves_.size(); ++i) {
+        // Acquire: pairs with note_thief(). A worker lasts as long as its pool.
+        worker* const thief =
+            thieves_[(oldest_position() - 1 - i) % thieves_.size()].load(order::acquire);
+        if (thief != nullptr && rob(*thief)) return work;
     }
+    idle_.members().tour<worker>(next_victim_, reach, rob);
+    return work;
+}
+
+job* worker::leapfrog_from(worker& victim, const interest& needs) noexcept {
+    if (&victim == this || victim.has_nothing_to_steal()) return nullptr;
+    const auto seen = victim.stolen_.find(needs.target);
+    if (!seen) return nullptr;
+
+    job* work = nullptr;
+    bool descends = false;
+    if (victim.deque_.looks_empty()) {
+        // The rest of a batch probably belongs to the same group. No batch is one job's.
+        if (seen->is_of_scope) work = victim.run_queue_.take_one();
+    } else {
+        const deque::loot loot = victim.deque_.steal({&work, 1});
+        if (loot.count == 0) return nullptr;
+        victim.note_thief(*this, loot.position);
+        // Pushed during that job, into a scope that was made during that job.
+        descends = deque::distance(seen->floor, loot.position) >= 0 &&
+                   work->owner->is_younger(victim, seen->serial) && stolen_work::is_current(*seen);
+    }
+    if (work == nullptr) return nullptr;
+    bump(shown.steals);
+    if (descends || is_target(needs, *work)) return work;
+    defer(*work);
+    idle_.announce();
     return nullptr;
 }
 

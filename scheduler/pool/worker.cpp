@@ -42,8 +42,9 @@ worker::worker(pool& home, int number) noexcept
       home_(home),
       idle_(home.idle()),
       search_time_(home.options().idle_spin),
+      dice_(static_cast<std::uint32_t>(number)),
       timekeeper_(home.has_monitor() ? nullptr : &home.timers()),
-      deque_(home.fences()) {}
+      deque_(home.fences(), idle_.cores()) {}
 
 void worker::main() noexcept {
     attach(nullptr);
@@ -137,23 +138,28 @@ bool worker::rest() noexcept {
         stop_searching();
         run_interlude();
     } else {
-        work = search(true);
+        work = search(searching, true);
+        if (work != nullptr) invite_others();
     }
     while (work != nullptr || !searching) {
         if (work != nullptr) {
             stop_searching();
             run_root(*work);
         }
-        if (!may_go_on()) break;
+        if (!may_go_on()) {
+            dry_since_ = platform::now();
+            break;
+        }
         work = next_job();
         if (work != nullptr) continue;
         settle();
-        searching = idle_.start_searching();
-        if (!searching) break;
-        work = search(false);
+        // In a large pool many run dry at once, and most soon find more. With no seat vacant there
+        // is no call for a searcher to prevent, so they linger at first.
+        searching = (!idle_.is_large() || idle_.now().vacant() > 0) && idle_.start_searching();
+        work = search(searching, false);
+        if (work == nullptr) break;
     }
 
-    if (!searching) dry_since_ = platform::now();
     settle();
     flush_frees();
     deque_.open_up();

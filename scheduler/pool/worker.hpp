@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <concepts>
 #include <cstdint>
@@ -234,6 +235,9 @@ private:
     using run_queue = basic_lane<platform::sized(128, 2)>;
     static_assert(run_queue::capacity >= injector::bundle_size);
 
+    /// A *reach* is how many other threads one look goes to.
+    static constexpr std::size_t everyone = SIZE_MAX;
+
     // worker.cpp
     void become_current() noexcept;
     bool rest() noexcept;
@@ -256,20 +260,30 @@ private:
     [[nodiscard]] bool let_ready_threads_by() noexcept;
     [[nodiscard]] bool is_fed_by_producer() const noexcept { return window_ != INT64_MAX; }
     job* poll(std::chrono::nanoseconds length) noexcept;
-    job* search(bool was_called) noexcept;
-    job* look_around(steal_grace* grace) noexcept;
+    job* search(bool& is_searcher, bool was_called) noexcept;
+    job* await_tip(std::chrono::nanoseconds length) noexcept;
+    void invite_others() noexcept;
+    [[nodiscard]] bool should_be_counted(idle_state::snapshot seen) const noexcept;
+    [[nodiscard]] std::size_t glance() const noexcept;
+    job* look_around(steal_grace* grace, std::size_t reach = everyone) noexcept;
     job* take_turn() noexcept;
     job* take_injected(steal_grace* grace = nullptr) noexcept;
-    job* steal(function_ref<bool(const worker&)> is_victim, steal_grace* grace = nullptr) noexcept;
-    job* steal(steal_grace* grace = nullptr) noexcept;
+    job* steal(function_ref<bool(const worker&)> is_victim, steal_grace* grace = nullptr,
+               std::size_t reach = everyone) noexcept;
+    job* steal(steal_grace* grace = nullptr, std::size_t reach = everyone) noexcept;
     job* steal_from(worker& victim, steal_grace* grace) noexcept;
-    [[nodiscard]] bool outlasts(steal_grace& grace) const noexcept;
+    void note_thief(worker& thief, std::uint32_t position) noexcept {
+        // Release: pairs with leapfrog().
+        thieves_[position % thieves_.size()].store(&thief, order::release);
+    }
+    [[nodiscard]] bool is_left_alone(const worker& victim, steal_grace& grace) const noexcept;
     job* keep_rest(std::span<job* const> taken, const injector::producer* source) noexcept;
 
     // waiting.cpp
     job* dig(const interest& needs) noexcept;
     job* take_posted(const interest& needs) noexcept;
-    job* leapfrog(const interest& needs) noexcept;
+    job* leapfrog(const interest& needs, std::size_t reach = everyone) noexcept;
+    job* leapfrog_from(worker& victim, const interest& needs) noexcept;
     void serve_the_oldest(const interest& needs) noexcept;
     void leave_behind(const interest& needs) noexcept;
     bool sleep(latch& event, deadline until, const interest& needs,
@@ -320,10 +334,14 @@ private:
     bool is_fed_from_outside_ = false;
     steal_grace grace_;
     std::chrono::nanoseconds search_time_;
+    std::uint32_t dice_;  // a linear congruential generator
     time_point dry_since_;
     injector::cursor next_producer_ = nullptr;
     const injector::producer* batch_source_ = nullptr;  // of its run queue
-    const member* last_victim_ = nullptr;
+
+    // Indices in the list of threads: where its next glance starts, and its next look at everyone.
+    std::size_t next_victim_ = 0;
+    std::size_t next_in_turn_ = 0;
 
     // Convoys. Each `_in_` is a value of roots().
     std::int64_t convoyed_in_ = 0;
@@ -344,6 +362,9 @@ private:
     deque deque_;
     run_queue run_queue_;
     stolen_work stolen_;
+
+    /// Who took the latest jobs from its deque, by their positions. A hint for leapfrog().
+    alignas(cache_line) std::array<atomic<worker*>, platform::sized(2, 1)> thieves_;
 };
 
 }  // namespace tollgate::detail

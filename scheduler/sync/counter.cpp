@@ -118,7 +118,10 @@ locked_queue::locked_queue(semaphore_state& state) noexcept : state_(state) {
     // Acquire: pairs with the last unlock.
     for (backoff spinning;
          (state_.word.fetch_or(counter::locked, order::acquire) & counter::locked) != 0;) {
-        spinning.wait();
+        // With loads, since each write would fail the compare-exchange by which the holder unlocks.
+        do {
+            spinning.wait();
+        } while ((state_.word.load(order::relaxed) & counter::locked) != 0);
     }
     link_arrivals();
 }

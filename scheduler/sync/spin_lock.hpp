@@ -20,7 +20,8 @@ private:
         backoff spinning;
         do {
             spinning.wait();
-        } while (held_.exchange(true, order::acquire));  // as in lock()
+            // A load first, which takes the line from nobody. Acquire: as in lock().
+        } while (held_.load(order::relaxed) || held_.exchange(true, order::acquire));
     }
 
     atomic<bool> held_;

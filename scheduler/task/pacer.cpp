@@ -20,6 +20,15 @@ constexpr int most_polls_skipped = 32;
 /// sleep then lets the kernel move a worker to that CPU.
 constexpr int most_yields = 8;
 
+/// In case every task in a seat is waiting for the producer.
+constexpr std::chrono::nanoseconds longest_sleep = 4ms;
+
+/// The more workers there are, the less one CPU's polling matters, and the more a queue would.
+constexpr std::chrono::nanoseconds poll_per_core = 250ns;
+
+/// A few dozen times what the nap itself costs.
+constexpr std::chrono::nanoseconds rival_nap = 100us;
+
 /// What the calling thread has learned from its last waits.
 struct experience {
     int polls_to_skip = 0;
@@ -31,7 +40,11 @@ constinit thread_local experience learned;
 
 bool pacer::is_admitted(deadline until) noexcept {
     const bool is_outside = worker::current() == nullptr;
-    if (is_outside) let_the_queue_drain(until);
+    if (feeds_many()) {
+        if (keep_fed(until, is_outside)) return true;
+    } else if (is_outside) {
+        let_the_queue_drain(until);
+    }
     if (attempt(effort::once)) return true;
     request_.note_wait(!until.is_never());
     pool_.release_kept_seat();
@@ -47,6 +60,47 @@ bool pacer::is_admitted(deadline until) noexcept {
         return true;
     // One of the pool's own threads must give up its seat before it yields, as its wait will.
     return is_outside && take_turns();
+}
+
+/// Whether a full gate means a task in reserve for each of many workers.
+bool pacer::feeds_many() const noexcept {
+    return pool_.idle().is_large() && gate_.has_reusable_permits() &&
+           gate_.limit() / 2 >= pool_.idle().seats();
+}
+
+/// One waiter in the queue turns the permit cache off, and dozens of workers that then release
+/// through one word spend most of their time waiting for it. So producers stay out of the queue for
+/// as long as permits flow. One at a time collects them, and the rest nap.
+bool pacer::keep_fed(deadline until, bool is_outside) noexcept {
+    const auto is_in_at_once = [&] {
+        return gate_.has_free(1, caching::off) && attempt(effort::once);
+    };
+    if (is_in_at_once()) return true;
+    request_.note_wait(!until.is_never());
+    pool_.release_kept_seat();
+    until = std::min(until, deadline::after(longest_sleep));
+    const std::chrono::nanoseconds patience = pool_.idle().cores() * poll_per_core;
+    const auto within_patience = [&](auto is_done) {
+        for (spin polling(patience, 16); !is_done();) {
+            if (!polling.again()) return false;
+        }
+        return true;
+    };
+    const auto begin = [&] { return gate_.begin_collecting(); };
+
+    // One that has napped waits for its turn, so it is another that naps next.
+    for (bool has_turn = begin(); !has_turn;) {
+        // One of the pool's own threads must give up its seat before it sleeps, as its wait will.
+        if (!is_outside || has_passed(until)) return false;
+        platform::nap(rival_nap);
+        if (is_in_at_once()) return true;
+        has_turn = within_patience(begin);
+        if (!has_turn && attempt(effort::once)) return true;  // its holder may have lost its CPU
+    }
+    const bool is_in = within_patience([&] { return attempt(effort::once); });
+    gate_.end_collecting();
+    if (!is_in && is_outside) pool_.await_low_water(until);
+    return is_in;
 }
 
 bool pacer::poll() noexcept {
@@ -79,7 +133,6 @@ void pacer::let_the_queue_drain(deadline until) noexcept {
     constexpr std::int64_t largest_batch = 64;  // worth waiting for, to refill credit seldom
     constexpr auto trial = 1us;
     constexpr std::int64_t quick_return = 4;  // in that time, or a sleep costs more than it saves
-    constexpr auto longest_sleep = 4ms;  // in case every task in a seat is waiting for the producer
 
     if (gate_.has_free(1, caching::off)) return;
     const std::int64_t batch = std::clamp(gate_.limit() / 8, quick_return, largest_batch);

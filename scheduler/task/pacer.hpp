@@ -9,6 +9,7 @@ namespace tollgate::detail {
 /// thread that it waits for, and a producer is one thread more than the pool has CPUs.
 ///
 /// | The tasks                       | The producer                                              |
+/// | come back from many workers     | polls, or naps while another producer does                |
 /// | are queued by the dozen         | sleeps until the workers are about to run out of them     |
 /// | end within a microsecond or two | polls, since one worker keeps up and it has a CPU to use  |
 /// | are longer, and few             | yields to the worker on its CPU, who yields back when dry |
@@ -31,6 +32,8 @@ private:
         return request_.try_acquire(how, use_) == refusal::none;
     }
     void let_the_queue_drain(deadline until) noexcept;
+    [[nodiscard]] bool feeds_many() const noexcept;
+    [[nodiscard]] bool keep_fed(deadline until, bool is_outside) noexcept;
     [[nodiscard]] bool poll() noexcept;
     [[nodiscard]] bool take_turns() noexcept;
 

@@ -324,6 +324,72 @@ MODEL_CHECK(idle, the_monitor_wakes_when_the_last_seat_is_taken, .bound = 5) {
         });
 }
 
+/// The invitation may go to the very thread that the call needs, or take the seat that it wanted.
+MODEL_CHECK(idle, an_invitation_races_a_call, .bound = 3, .samples = 5000) {
+    rig pool(model::either() ? 1 : 2, 1);
+    concurrently([&] { pool.push(); }, [&] { pool.invite(); },
+                 [&] { pool.sleep_until_called(pool.crew[0]); });
+    expect(pool.crew[0].is_seated());
+    expect(pool.now().searching() == 1 && pool.now().free() == 0);
+    pool.expect_seats_add_up();
+}
+
+MODEL_CHECK(idle, an_invitation_races_a_thread_for_the_last_seat, .bound = 3, .samples = 5000) {
+    rig pool(1, 2);
+    member& invited = pool.crew[0];
+    concurrently(
+        [&] {
+            pool.invite();
+            static_cast<void>(pool.enter(pool.crew[1], false));
+        },
+        [&] { static_cast<void>(pool.await_call(invited, at_once)); });
+    expect(invited.is_seated() != pool.crew[1].is_seated());
+    pool.expect_seats_add_up();
+}
+
+/// Whoever loses the race for the word stops the pool listening, and must still be heard.
+MODEL_CHECK(idle, two_pushes_race_the_last_searcher_to_sleep, .bound = 3, .samples = 5000) {
+    rig pool(1, 1);
+    pool.seat(pool.crew[0]);
+    concurrently([&] { pool.announce(); }, [&] { pool.push(); },
+                 [&] {
+                     pool.become_free(pool.crew[0], true);
+                     pool.look_again();
+                     pool.sleep_until_called(pool.crew[0]);
+                 });
+    pool.expect_seats_add_up();
+}
+
+MODEL_CHECK(idle, a_tip_shows_its_victim_whole, .bound = 3) {
+    rig pool(2, 2);
+    concurrently(
+        [&] {
+            pool.add(pool.crew[2], 1);
+            pool.tip_off(0, pool.crew[2]);
+        },
+        [&] {
+            if (const member* victim = pool.take_tip(pool.crew[0])) expect(victim->seat() == 1);
+        });
+}
+
+/// From any place, and across the end of a segment.
+MODEL_CHECK(idle, short_tours_see_each_live_member_once, .bound = 0) {
+    const rig pool(1, 3);
+    for (std::size_t start = 0; start < 6; ++start) {
+        for (const std::size_t tours : {1U, 3U}) {
+            std::array<int, 3> visits{};
+            std::size_t cursor = start;
+            for (std::size_t tour = 0; tour < tours; ++tour) {
+                pool.members().tour<member>(cursor, tours == 1 ? SIZE_MAX : 1, [&](member& each) {
+                    ++visits.at(static_cast<std::size_t>(&each - pool.crew.data()));
+                    return false;
+                });
+            }
+            expect(visits == std::array{1, 1, 1});
+        }
+    }
+}
+
 /// The third starts a new segment of the list.
 MODEL_CHECK(idle, a_new_member_is_seen_whole, .bound = 3, .samples = 5000) {
     rig pool(2, 2);

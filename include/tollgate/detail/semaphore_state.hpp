@@ -29,6 +29,9 @@ struct semaphore_state {
     /// Adds `delta` with one exchange if the word is as usual and has no flag set. `delta` is 1 or
     /// -1.
     bool try_usual_step(std::int64_t delta) noexcept {
+        // A release is sure to write. Without this the line would come twice, to be read and then
+        // to be written.
+        if (delta > 0) platform::prefetch_for_write(&word);
         const std::int64_t full = usual.load(platform::order::relaxed);
         std::int64_t before = delta < 0 ? full : full - unit;
         // Seq_cst: as in counter::add(), with which it also pairs.
