@@ -110,6 +110,7 @@ void carry_out(const settings& asked) {
     // Mistakes are found before the run rather than after it.
     if (std::isnan(asked.size)) throw std::invalid_argument("--size is not a number");
     std::vector<curve> curves;
+    curves.reserve(asked.workloads.size());
     for (const std::string& name : asked.workloads) curves.push_back({&workload_named(name)});
     write_to(asked.report, "", std::ios::app);
 
