@@ -117,9 +117,10 @@ template <plain_function... F>
     requires(sizeof...(F) > 2)
 typename detail::unwrapped<detail::tuple_without_voids<std::invoke_result_t<F>...>>::type join(
     F&&... f) {
-    const auto run_into = [&](detail::result<std::invoke_result_t<F>>&&... slots) {
-        detail::join_each([&slot = slots, &call = f] { slot.set_from(std::forward<F>(call)); }...);
-        return std::tuple_cat(detail::tuple_of_any(slots)...);
+    const auto run_into = [&](detail::result<std::invoke_result_t<F>>&&... results) {
+        detail::join_each(
+            [&into = results, &call = f] { into.set_from(std::forward<F>(call)); }...);
+        return std::tuple_cat(detail::tuple_of_any(results)...);
     };
     auto values = run_into(detail::result<std::invoke_result_t<F>>()...);
     if constexpr (std::tuple_size_v<decltype(values)> == 1) {

@@ -222,9 +222,4 @@ worker::overdue_job worker::take_overdue() noexcept {
     return {};
 }
 
-bool worker::is_wanted_elsewhere() noexcept {
-    if (timekeeper_.step()) owes_turn_ = true;
-    return owes_turn_ || is_preempted_.load(order::relaxed);
-}
-
 }  // namespace tollgate::detail

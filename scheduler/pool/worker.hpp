@@ -140,7 +140,10 @@ public:
     }
 
     /// For a task that could end now and post the rest of its work as another.
-    [[nodiscard]] bool is_wanted_elsewhere() noexcept;
+    [[nodiscard]] bool is_wanted_elsewhere() noexcept {
+        if (timekeeper_.step()) owes_turn_ = true;
+        return owes_turn_ || is_preempted_.load(order::relaxed);
+    }
 
     /// Runs a job that none of its present tasks pushed.
     void execute_stolen(job& work) noexcept {
