@@ -28,6 +28,8 @@ function(add_example name page line code)
         target_link_libraries(example-${name} PRIVATE ZLIB::ZLIB)
     endif()
     tollgate_strict(example-${name})
+    # The #line makes g++ take the program for a header, and warn about a lambda in a coroutine.
+    target_compile_options(example-${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
     add_test(NAME example.${name} COMMAND example-${name})
     set_tests_properties(example.${name} PROPERTIES LABELS example)
 endfunction()
