@@ -238,7 +238,7 @@ private:
     }
 
     void accept(std::optional<T>&& next) const {
-        if (!next && !source_->drained()) throw admission_error(refusal::cancelled);
+        if (!next && !source_->drained()) detail::throw_refusal(refusal::cancelled);
         keep(std::move(next));
     }
 

@@ -67,4 +67,9 @@ private:
     std::shared_ptr<const std::vector<std::exception_ptr>> errors_;  // copying must not throw
 };
 
+namespace detail {
+/// For templates, which must compile with exceptions turned off.
+[[noreturn]] TOLLGATE_API void throw_refusal(refusal reason);
+}  // namespace detail
+
 }  // namespace tollgate

@@ -92,7 +92,6 @@ private:
     bool is_precise_;
 };
 
-[[noreturn]] TOLLGATE_API void throw_refusal(refusal reason);
 [[noreturn]] TOLLGATE_API void reject_negative_index(std::int64_t first);
 
 /// The indices of a piece that its thread has not claimed yet, offered to thieves as one branch.

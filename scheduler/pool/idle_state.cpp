@@ -105,7 +105,7 @@ bool idle_state::answer(member& self, bool is_invited) noexcept {
     std::uint64_t next = 0;
     do {
         const snapshot seen(word);
-        if (!seen.is_calling() && !(is_invited && seen.vacant() > 0)) return false;
+        if (!seen.is_calling() && (!is_invited || seen.vacant() <= 0)) return false;
         // To accept an invitation is to place a call and answer it in one step.
         next = (seen.is_calling() ? word - calling : word + searcher - vacancy) - free_thread;
         // Acquire: pairs with vacate(), so the reserved seat shows as empty.

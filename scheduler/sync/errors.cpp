@@ -100,4 +100,8 @@ std::string detail::describe(const std::exception_ptr& error) {
     }
 }
 
+void detail::throw_refusal(refusal reason) {
+    throw admission_error(reason);
+}
+
 }  // namespace tollgate

@@ -70,7 +70,7 @@ void group::execute(job& work, worker& self) noexcept {
 
 /// As gate::title(), and with its own name.
 std::string group::title(std::string_view link) const {
-    const std::string limiter = gate_->title(link);
+    std::string limiter = gate_->title(link);
     if (name().empty()) return limiter;
     return ("group " + quoted_text(name())).append(limiter.empty() ? "" : ", ").append(limiter);
 }

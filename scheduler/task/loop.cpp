@@ -136,10 +136,6 @@ bool move_start(remainder_record& rest, std::uint64_t first) {
     return true;
 }
 
-void throw_refusal(refusal reason) {
-    throw admission_error(reason);
-}
-
 void reject_negative_index(std::int64_t first) {
     reject_argument("the start of a loop whose end is unsigned", first, 0, INT64_MAX);
 }

@@ -17,6 +17,7 @@ POOL_TEST("each node runs once, after its predecessors and within the limit", po
     gauge running;
     graph work;
     std::vector<graph::node> nodes;
+    nodes.reserve(count);
     for (std::size_t i = 0; i < count; ++i) {
         nodes.push_back(work.add([&, i] {
             running.visit();
